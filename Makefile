@@ -15,7 +15,7 @@ lint: .venv/test.installed .venv/lint.installed
 	$(BIN)/ruff format --check .
 	rm -rf build/typed && mkdir -p build/typed/warmcut
 	cd build/typed/warmcut && ln -s ../../../plugin/* \
-		$(addprefix ../../../,streaming sharded adapters spectral) .
+		$(addprefix ../../../,plugin/databases/falkordb plugin/databases/ladybug streaming adapters core) .
 	$(BIN)/mypy -p warmcut
 
 bench: .venv/bench.installed

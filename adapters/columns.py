@@ -22,8 +22,8 @@ from warmcut.adapters.arrow import (
     is_text,
     to_numpy,
 )
-from warmcut.spectral.arrays import Flags, Floats
-from warmcut.spectral.errors import InputError
+from warmcut.core.base.arrays import Flags, Floats
+from warmcut.core.base.errors import InputError
 
 Column: TypeAlias = "NDArray[np.int64] | pa.Array | list[Any]"
 """Checked ids: 64-bit integers, another Arrow type (text is `large_string`), or Python objects."""

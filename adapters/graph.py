@@ -12,13 +12,13 @@ import pyarrow as pa
 
 from warmcut.adapters.arrow import from_numpy
 from warmcut.adapters.columns import Column, as_list, id_column
-from warmcut.adapters.memory import require_room
 from warmcut.adapters.nodes import NodeIds, node_text
 from warmcut.adapters.numbering import inverse
-from warmcut.spectral.adjacency import Adjacency
-from warmcut.spectral.arrays import Floats, Indices
-from warmcut.spectral.assemble import assemble
-from warmcut.spectral.errors import InputError
+from warmcut.core.base.adjacency import Adjacency
+from warmcut.core.base.arrays import Floats, Indices
+from warmcut.core.base.assemble import assemble
+from warmcut.core.base.errors import InputError
+from warmcut.core.base.memory import require_room
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

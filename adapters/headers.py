@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from warmcut.spectral.errors import InputError
+from warmcut.core.base.errors import InputError
 
 # The usual names of an edge's two ends, best first, as `plain_name` writes them.
 _ENDS = [

@@ -10,10 +10,10 @@ import numpy as np
 
 from warmcut.adapters.columns import RowError, checked_weights
 from warmcut.adapters.graph import Graph
-from warmcut.adapters.memory import require_room
 from warmcut.adapters.nodes import NodeIds
-from warmcut.spectral.arrays import Floats, Indices
-from warmcut.spectral.errors import InputError
+from warmcut.core.base.arrays import Floats, Indices
+from warmcut.core.base.errors import InputError
+from warmcut.core.base.memory import require_room
 
 _UNSET = float("1")  # the weight of an edge that has none, known by its identity
 

@@ -12,8 +12,8 @@ from warmcut.adapters.libraries import from_igraph, from_networkx, is_graph_of
 from warmcut.adapters.matrices import from_matrix, from_square_frame, is_square_frame
 from warmcut.adapters.nodes import node_types
 from warmcut.adapters.tables import from_rows, from_table, is_table
-from warmcut.spectral.arguments import check_choice
-from warmcut.spectral.errors import InputError
+from warmcut.core.base.checks import check_choice
+from warmcut.core.base.errors import InputError
 
 
 def to_graph(

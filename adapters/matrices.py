@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from warmcut.adapters.columns import RowError, checked_weights
 from warmcut.adapters.graph import Graph
-from warmcut.adapters.memory import require_room
 from warmcut.adapters.nodes import NodeIds
-from warmcut.spectral.adjacency import Adjacency
-from warmcut.spectral.arrays import Floats, Indices
-from warmcut.spectral.assemble import pack_symmetric
-from warmcut.spectral.errors import InputError
+from warmcut.core.base.adjacency import Adjacency
+from warmcut.core.base.arrays import Floats, Indices
+from warmcut.core.base.assemble import pack_symmetric
+from warmcut.core.base.errors import InputError
+from warmcut.core.base.memory import require_room
 
 # Products such as X Xᵀ and D W D are symmetric only up to rounding, which may be float32's.
 _ROUNDING = 1e-6

@@ -10,8 +10,8 @@ import pyarrow as pa
 from warmcut.adapters.arrow import from_numpy, from_strings, text_scalar
 from warmcut.adapters.columns import Column, as_list, column_to_arrow, take
 from warmcut.adapters.numbering import sorting_order
-from warmcut.spectral.arrays import Indices
-from warmcut.spectral.errors import InputError
+from warmcut.core.base.arrays import Indices
+from warmcut.core.base.errors import InputError
 
 
 class NodeIds:

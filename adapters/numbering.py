@@ -8,10 +8,11 @@ import pyarrow as pa
 
 from warmcut.adapters.arrow import from_numpy, is_text, to_numpy
 from warmcut.adapters.columns import Column, as_list, compact
-from warmcut.spectral.arrays import Flags, Indices, Offsets
-from warmcut.spectral.assemble import read_only
-from warmcut.spectral.compiled import bare_kernel, over_blocks
-from warmcut.spectral.errors import InputError
+from warmcut.core.base.arrays import Flags, Indices, Offsets
+from warmcut.core.base.assemble import read_only
+from warmcut.core.base.compiled import bare_kernel
+from warmcut.core.base.errors import InputError
+from warmcut.core.base.threads import over_blocks
 
 
 def number_nodes(*columns: Column) -> tuple[Any, ...]:

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warmcut.adapters.graph import Graph
-from warmcut.adapters.memory import require_room
 from warmcut.adapters.nodes import NodeIds
-from warmcut.spectral.arguments import check_positive
-from warmcut.spectral.arrays import Floats
-from warmcut.spectral.compiled import over_blocks, thread_count
-from warmcut.spectral.errors import InputError
-from warmcut.spectral.extras import needs_extra
+from warmcut.core.base.arrays import Floats
+from warmcut.core.base.checks import check_positive
+from warmcut.core.base.errors import InputError
+from warmcut.core.base.extras import needs_extra
+from warmcut.core.base.memory import require_room
+from warmcut.core.base.threads import over_blocks, thread_count
 
 _TREE_DIMENSIONS = 15  # above this, a k-d tree visits nearly every point anyway
 _COUNTED_POINTS = 1_000
@@ -78,7 +78,7 @@ def _nearest(points: Any, count: int, metric: str) -> NDArray[np.intp]:
         from sklearn.neighbors import NearestNeighbors
     from threadpoolctl import ThreadpoolController
 
-    from warmcut.spectral.blas import one_blas_thread
+    from warmcut.core.base.blas import one_blas_thread
 
     search = NearestNeighbors(n_neighbors=count, metric=metric).fit(points)
     openmp, n = ThreadpoolController().select(user_api="openmp"), points.shape[0]

@@ -10,11 +10,11 @@ from warmcut.adapters.arrow import is_text
 from warmcut.adapters.columns import Column, edge_columns
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.headers import find_column, find_columns
-from warmcut.adapters.memory import require_room
 from warmcut.adapters.nodes import NodeIds
 from warmcut.adapters.numbering import number_nodes
-from warmcut.spectral.arrays import Floats
-from warmcut.spectral.errors import InputError
+from warmcut.core.base.arrays import Floats
+from warmcut.core.base.errors import InputError
+from warmcut.core.base.memory import require_room
 
 
 def is_table(value: object) -> bool:

@@ -16,7 +16,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import warmcut.ladybug
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
 from database_hosts import FalkorDBHost, FalkorDBServer, LadybugHost
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 from common import arguments, header, planted_graph, row, timed
 
-from warmcut.spectral.lanes import aligned_zeros, compact_type
-from warmcut.spectral.laplacian import Laplacian
-from warmcut.spectral.noise import noise
+from warmcut.core.base.noise import noise
+from warmcut.core.base.simd import aligned_zeros, compact_type
+from warmcut.core.spectral.laplacian import Laplacian
 
 graph, _ = planted_graph(arguments(__doc__).parse_args().data, 1_000_000, 200)
 laplacian = Laplacian.normalized(graph.adjacency)

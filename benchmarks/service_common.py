@@ -13,13 +13,13 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from warmcut.streaming.service import local_broker
-from warmcut.streaming.service.broker import Broker
-from warmcut.streaming.service.producing import EdgeProducer
-from warmcut.streaming.service.publisher import create_output_topics
-from warmcut.streaming.service.reader import Reader
+from warmcut.demo import local_broker
+from warmcut.streaming.service.kafka.broker import Broker
+from warmcut.streaming.service.kafka.producing import EdgeProducer
+from warmcut.streaming.service.kafka.publisher import create_output_topics
+from warmcut.streaming.service.kafka.reader import Reader
+from warmcut.streaming.service.kafka.subscriber import Subscriber
 from warmcut.streaming.service.settings import BrokerSettings, Topics
-from warmcut.streaming.service.subscriber import Subscriber
 
 
 class Bench:

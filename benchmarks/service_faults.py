@@ -18,9 +18,9 @@ from common import header, row
 from service_common import bench, wait_until
 
 from warmcut import LiveClustering
-from warmcut.streaming.service.writer import Writer
+from warmcut.streaming.service.kafka.writer import Writer
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
 from proxies import Proxy
 
 PARTITIONS = 3

@@ -8,7 +8,7 @@ import numpy as np
 from common import arguments, header, row
 from service_common import bench, edge_table
 
-from warmcut.streaming.service.reader import Reader
+from warmcut.streaming.service.kafka.reader import Reader
 
 NEW_SHARE = 0.05
 

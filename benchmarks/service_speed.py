@@ -14,7 +14,7 @@ from kafka import KafkaConsumer, TopicPartition
 from service_common import bench, edge_table, wait_until
 
 from warmcut import LiveClustering
-from warmcut.streaming.service import local_broker
+from warmcut.demo import local_broker
 from warmcut.streaming.service.checkpoints import Checkpoints
 from warmcut.streaming.service.controls import Controls
 from warmcut.streaming.service.run import Service, collect_rarely

@@ -17,10 +17,11 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
 import warmcut
-from warmcut.spectral.coarsen import Level, renumber
-from warmcut.spectral.moves import Rules, settle
-from warmcut.spectral.objective import Objective
-from warmcut.spectral.quality import cluster_totals
+from warmcut.core.base.groups import renumber
+from warmcut.core.community.coarsen import Level
+from warmcut.core.community.moves import Rules, local_moves
+from warmcut.core.community.objective import Objective
+from warmcut.core.community.scores import cluster_totals
 
 STEPS = 20
 BATCHES_A_STEP = 50
@@ -87,10 +88,10 @@ def leiden(graph, start=None):
     return seconds, np.array(found.membership)
 
 
-def local_moves(graph, start):
+def moves_alone(graph, start):
     level = Level.by_volume(graph.adjacency)
     rules = Rules(Objective.modularity(2 * graph.total_weight))
-    return timed(lambda: settle(level, start, rules))
+    return timed(lambda: local_moves(level, start, rules))
 
 
 def continued(old, nodes):
@@ -118,7 +119,7 @@ def follow(stream):
         found = {"warm": (seconds, result.labels), "cold": cold}
         if old:
             found["seeded Leiden"] = leiden(graph, continued(old["seeded Leiden"], nodes).tolist())
-            found["moves alone"] = local_moves(graph, continued(old["moves alone"], nodes))
+            found["moves alone"] = moves_alone(graph, continued(old["moves alone"], nodes))
         else:
             found |= {"seeded Leiden": leiden(graph), "moves alone": cold}
         for method, (seconds, labels) in found.items():

@@ -1,16 +1,20 @@
 from . import falkordb as falkordb
 from . import ladybug as ladybug
-from .adapters.clustering import Clustering as Clustering
 from .adapters.graph import Graph as Graph
 from .adapters.laplacians import laplacian as laplacian
 from .adapters.laplacians import normalized_laplacian as normalized_laplacian
 from .adapters.load import to_graph as to_graph
-from .adapters.node_values import NodeValues as NodeValues
 from .adapters.points import gaussian_graph as gaussian_graph
 from .adapters.points import knn_graph as knn_graph
+from .adapters.results.clustering import Clustering as Clustering
+from .adapters.results.node_values import NodeValues as NodeValues
 from .api import cluster as cluster
 from .certificate import Certificate as Certificate
 from .certificate import certify as certify
+from .core.base.errors import InputError as InputError
+from .core.base.errors import MissingExtraError as MissingExtraError
+from .core.base.errors import TooLargeError as TooLargeError
+from .core.base.errors import WarmcutError as WarmcutError
 from .estimator import SpectralClustering as SpectralClustering
 from .hosts import community_spectral as community_spectral
 from .hosts import register as register
@@ -22,10 +26,6 @@ from .signals import filter_signals as filter_signals
 from .signals import fourier_basis as fourier_basis
 from .signals import interpolate as interpolate
 from .signals import kth_eigenvalue as kth_eigenvalue
-from .spectral.errors import InputError as InputError
-from .spectral.errors import MissingExtraError as MissingExtraError
-from .spectral.errors import TooLargeError as TooLargeError
-from .spectral.errors import WarmcutError as WarmcutError
 from .streaming.live import LiveClustering as LiveClustering
 from .streaming.replay import replay as replay
 

@@ -4,14 +4,14 @@ import sys
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
-from warmcut.adapters.clustering import Clustering
 from warmcut.adapters.load import to_graph
-from warmcut.spectral.laplacian import ObjectiveName
-from warmcut.spectral.plan import MethodName, Plan
-from warmcut.spectral.progress import Progress, reporting_to
+from warmcut.adapters.results.clustering import Clustering
+from warmcut.core.base.progress import Progress, reporting_to
+from warmcut.core.methods.options import MethodName, MethodOptions
+from warmcut.core.spectral.laplacian import ObjectiveName
 
 if TYPE_CHECKING:
-    from warmcut.spectral.exact import Rounding
+    from warmcut.core.methods.exact import Rounding
 
 
 def cluster(
@@ -56,7 +56,9 @@ def cluster(
     >>> cluster(triangles).communities()
     [{0, 1, 2}, {3, 4, 5}]
     """
-    plan = Plan(k, objective, method, resolution, min_cluster_size, sample, rounding, seed)
+    options = MethodOptions(
+        k, objective, method, resolution, min_cluster_size, sample, rounding, seed
+    )
     reading: dict[str, Any] = {
         "weight": weight,
         "repeats": repeats,
@@ -70,12 +72,12 @@ def cluster(
     }
     with reporting_to(progress):
         if _is_dask_frame(graph):
-            from warmcut.sharded.run import cluster_on_dask
+            from warmcut.adapters.dask.run import cluster_on_dask
 
-            return cluster_on_dask(graph, plan, **reading)
+            return cluster_on_dask(graph, options, **reading)
         built = to_graph(graph, **reading)
         adjacency, position = built.canonical()
-        return Clustering(plan.solve(adjacency)[position], built)
+        return Clustering(options.solve(adjacency)[position], built)
 
 
 def _is_dask_frame(value: object) -> bool:

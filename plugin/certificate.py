@@ -8,10 +8,10 @@ import numpy as np
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.load import to_graph
 from warmcut.adapters.nodes import node_text
-from warmcut.adapters.partitions import Labelling, some, to_labelling
-from warmcut.spectral.errors import InputError
-from warmcut.spectral.optimality import PROVABLE_SIZE, eigenmap_error, examine, lower_bound
-from warmcut.spectral.quality import ids_and_places
+from warmcut.adapters.results.partitions import Labelling, some, to_labelling
+from warmcut.core.base.errors import InputError
+from warmcut.core.community.scores import ids_and_places
+from warmcut.core.spectral.optimality import PROVABLE_SIZE, eigenmap_error, examine, lower_bound
 
 _LEAKS_SHOWN = 5
 # Past these, the lower bound takes seconds, so a report waits to be asked for it.

@@ -9,16 +9,16 @@ from typing import Any, Literal, Self
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from warmcut.adapters.clustering import Clustering
-from warmcut.adapters.memory import require_memory
 from warmcut.adapters.points import knn_graph
+from warmcut.adapters.results.clustering import Clustering
 from warmcut.api import cluster
-from warmcut.spectral.arguments import check_integer
-from warmcut.spectral.arrays import Floats
-from warmcut.spectral.errors import InputError, TooLargeError
-from warmcut.spectral.extras import needs_extra
-from warmcut.spectral.laplacian import ObjectiveName
-from warmcut.spectral.plan import MethodName
+from warmcut.core.base.arrays import Floats
+from warmcut.core.base.checks import check_integer
+from warmcut.core.base.errors import InputError, TooLargeError
+from warmcut.core.base.extras import needs_extra
+from warmcut.core.base.memory import require_memory
+from warmcut.core.methods.options import MethodName
+from warmcut.core.spectral.laplacian import ObjectiveName
 
 with needs_extra("sklearn"):
     from sklearn.base import BaseEstimator, ClusterMixin

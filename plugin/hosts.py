@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from warmcut.adapters.libraries import edge_values, is_graph_of
 from warmcut.api import cluster
-from warmcut.spectral.errors import InputError
+from warmcut.core.base.errors import InputError
 
 if TYPE_CHECKING:
     import igraph

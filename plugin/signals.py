@@ -16,19 +16,19 @@ from numpy.typing import ArrayLike
 
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.load import to_graph
-from warmcut.adapters.node_values import NodeValues, signal_array
-from warmcut.adapters.partitions import Labelling, to_labelling
-from warmcut.spectral.adjacency import Adjacency
-from warmcut.spectral.arguments import check_choice, check_integer
-from warmcut.spectral.arrays import Floats
-from warmcut.spectral.chebyshev import Filter, Interval, jackson
-from warmcut.spectral.components import WIDEST_RANGE, components
-from warmcut.spectral.eigencount import Moments, projector
-from warmcut.spectral.errors import InputError
-from warmcut.spectral.features import regularizer, sketch
-from warmcut.spectral.interpolation import Roughness, check_work, interpolate_labels
-from warmcut.spectral.kmeans import unit_rows
-from warmcut.spectral.laplacian import Laplacian, ObjectiveName
+from warmcut.adapters.results.node_values import NodeValues, signal_array
+from warmcut.adapters.results.partitions import Labelling, to_labelling
+from warmcut.core.base.adjacency import Adjacency
+from warmcut.core.base.arrays import Floats
+from warmcut.core.base.checks import check_choice, check_integer
+from warmcut.core.base.components import WIDEST_RANGE, components
+from warmcut.core.base.errors import InputError
+from warmcut.core.spectral.chebyshev import Filter, Interval, jackson
+from warmcut.core.spectral.eigencount import Moments, projector
+from warmcut.core.spectral.features import regularizer, sketch
+from warmcut.core.spectral.interpolation import Roughness, check_work, interpolate_labels
+from warmcut.core.spectral.kmeans import unit_rows
+from warmcut.core.spectral.laplacian import Laplacian, ObjectiveName
 
 _ORDER = 50
 _MOST_ORDER = 5_000
@@ -135,7 +135,7 @@ def fourier_basis(
     graph: Any, k: int | None = None, *, objective: ObjectiveName = "normalized"
 ) -> FourierBasis:
     """The Laplacian's eigenvectors: all of them (up to 5,000 nodes), or the first k."""
-    from warmcut.spectral.eigen import lowest_eigenpairs
+    from warmcut.core.spectral.eigen import lowest_eigenpairs
 
     built = _read(graph, objective)
     if k is not None:

@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from warmcut.adapters.clustering import Clustering
 from warmcut.adapters.graph import Graph
-from warmcut.spectral.arrays import Flags, Indices, Offsets
-from warmcut.streaming.growing import Changes
-from warmcut.streaming.handouts import Handouts
-from warmcut.streaming.history import History
-from warmcut.streaming.interrupts import uninterrupted
-from warmcut.streaming.membership import Membership
-from warmcut.streaming.review import Reviewer
-from warmcut.streaming.settings import Settings
-from warmcut.streaming.storage import Stored
-from warmcut.streaming.store import EdgeStore
-from warmcut.streaming.warm import WarmFeatures
+from warmcut.adapters.results.clustering import Clustering
+from warmcut.core.base.arrays import Flags, Indices, Offsets
+from warmcut.core.base.interrupts import uninterrupted
+from warmcut.streaming.graph.growing import Changes
+from warmcut.streaming.graph.history import History
+from warmcut.streaming.graph.settings import Settings
+from warmcut.streaming.graph.storage import Stored
+from warmcut.streaming.graph.store import EdgeStore
+from warmcut.streaming.labels.membership import Membership
+from warmcut.streaming.labels.published import Handouts
+from warmcut.streaming.labels.reclusterer import Reviewer
+from warmcut.streaming.labels.warm import WarmFeatures
 
 
 class Engine(Stored):

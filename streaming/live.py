@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warmcut.adapters.clustering import Clustering
 from warmcut.adapters.columns import time_column
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.load import to_graph
 from warmcut.adapters.nodes import node_types
-from warmcut.spectral.errors import InputError
-from warmcut.streaming.batch import LARGEST_WEIGHT, Batch, BatchReader, table_columns
+from warmcut.adapters.results.clustering import Clustering
+from warmcut.core.base.errors import InputError
+from warmcut.core.base.interrupts import uninterrupted
 from warmcut.streaming.engine import Engine
-from warmcut.streaming.ids import as_column
-from warmcut.streaming.interrupts import uninterrupted
+from warmcut.streaming.graph.batch import LARGEST_WEIGHT, Batch, BatchReader, table_columns
+from warmcut.streaming.graph.ids import as_column
+from warmcut.streaming.graph.settings import Settings, duration
 from warmcut.streaming.queries import Queries
-from warmcut.streaming.settings import Settings, duration
 from warmcut.streaming.snapshot import Snapshot
 
 

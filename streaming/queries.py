@@ -10,18 +10,18 @@ import numpy as np
 import pyarrow as pa
 
 from warmcut.adapters.arrow import from_numpy
-from warmcut.adapters.clustering import Clustering
 from warmcut.adapters.files.atomic import atomic_write
 from warmcut.adapters.graph import Graph
-from warmcut.spectral.arrays import Indices, Offsets, Signals
-from warmcut.spectral.errors import InputError
-from warmcut.spectral.kmeans import unit_rows
-from warmcut.spectral.quality import cluster_totals
+from warmcut.adapters.results.clustering import Clustering
+from warmcut.core.base.arrays import Indices, Offsets, Signals
+from warmcut.core.base.errors import InputError
+from warmcut.core.community.scores import cluster_totals
+from warmcut.core.spectral.kmeans import unit_rows
 from warmcut.streaming.engine import Engine
-from warmcut.streaming.handouts import LabelChanges
-from warmcut.streaming.overlap import Event
-from warmcut.streaming.store import HUB
-from warmcut.streaming.warm import WIDTH
+from warmcut.streaming.graph.store import HUB
+from warmcut.streaming.labels.overlap import Event
+from warmcut.streaming.labels.published import LabelChanges
+from warmcut.streaming.labels.warm import WIDTH
 
 
 @dataclass(frozen=True)

@@ -12,14 +12,14 @@ import pyarrow as pa
 
 from warmcut.adapters.arrow import from_numpy
 from warmcut.adapters.columns import RowError, column_to_arrow, take, unwrap
-from warmcut.adapters.memory import require_memory
-from warmcut.spectral.arrays import Floats, Offsets
-from warmcut.spectral.errors import InputError
-from warmcut.spectral.progress import report, reporting_to
-from warmcut.streaming.batch import BatchReader, table_columns
+from warmcut.core.base.arrays import Floats, Offsets
+from warmcut.core.base.errors import InputError
+from warmcut.core.base.memory import require_memory
+from warmcut.core.base.progress import report, reporting_to
+from warmcut.streaming.graph.batch import BatchReader, table_columns
+from warmcut.streaming.graph.settings import duration
+from warmcut.streaming.labels.overlap import Event
 from warmcut.streaming.live import LiveClustering
-from warmcut.streaming.overlap import Event
-from warmcut.streaming.settings import duration
 
 _DEFAULT_STEPS = 20
 _HISTORY_ROW_BYTES = 24

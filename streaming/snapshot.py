@@ -15,8 +15,8 @@ from numpy.lib.format import descr_to_dtype, dtype_to_descr
 from numpy.typing import NDArray
 
 from warmcut.adapters.files.atomic import atomic_write
-from warmcut.spectral.errors import InputError
-from warmcut.streaming.storage import State, section
+from warmcut.core.base.errors import InputError
+from warmcut.streaming.graph.storage import State, section
 
 VERSION = 1
 

@@ -9,10 +9,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from warmcut.adapters.graph import Graph
-from warmcut.adapters.memory import require_memory, run_bytes
-from warmcut.spectral.arrays import Floats, Indices, Offsets
-from warmcut.streaming.batch import DELETE, DELETE_NODE, Batch
-from warmcut.streaming.ids import Ids
+from warmcut.core.base.arrays import Floats, Indices, Offsets
+from warmcut.core.base.memory import require_memory, run_bytes
+from warmcut.streaming.graph.batch import DELETE, DELETE_NODE, Batch
+from warmcut.streaming.graph.ids import Ids
 from warmcut.streaming.live import LiveClustering
 
 _SAME_WEIGHT = 1e-12  # parallel edges may add up in another order

@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 
 SAMPLE = [
-    "test_refinement.py",
-    "test_cluster.py::test_any_graph_gets_exactly_k_clusters",
-    "test_cluster.py::test_planted_clusters_are_found",
-    "test_filters.py::test_rows_may_lie_anywhere_in_the_edge_arrays",
-    "test_live_model.py",
+    "core/test_refinement.py",
+    "core/test_cluster.py::test_any_graph_gets_exactly_k_clusters",
+    "core/test_cluster.py::test_planted_clusters_are_found",
+    "core/test_filters.py::test_rows_may_lie_anywhere_in_the_edge_arrays",
+    "streaming/test_live_model.py",
 ]
 
 

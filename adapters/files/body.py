@@ -16,7 +16,7 @@ import pyarrow.csv
 
 from warmcut.adapters.files.cells import has_blanks
 from warmcut.adapters.files.layout import COMMENT_MARKS, Layout
-from warmcut.spectral.errors import InputError
+from warmcut.core.base.errors import InputError
 
 _PART_BYTES = 1 << 21
 _LINE_END = re.compile(rb"\n(?<=[^\n]\n)")  # of a line that is not empty

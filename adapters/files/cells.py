@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from warmcut.adapters.arrow import first_true, to_numpy
 from warmcut.adapters.columns import RowError
-from warmcut.spectral.arrays import Offsets
-from warmcut.spectral.compiled import over_blocks
+from warmcut.core.base.arrays import Offsets
+from warmcut.core.base.threads import over_blocks
 
 # Thousands may be parted by the other sign, a space of any width or an apostrophe.
 _NUMBER = {

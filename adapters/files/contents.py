@@ -14,8 +14,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from warmcut.adapters.memory import require_memory
-from warmcut.spectral.errors import InputError
+from warmcut.core.base.errors import InputError
+from warmcut.core.base.memory import require_memory
 
 _COMPRESSION: dict[bytes, Callable[[io.BytesIO], Any]] = {
     b"\x1f\x8b": gzip.open,

@@ -15,8 +15,8 @@ from warmcut.adapters.files.cells import (
 from warmcut.adapters.files.layout import Layout, find_layout
 from warmcut.adapters.files.options import FileOptions
 from warmcut.adapters.files.rows import Rows, choose_roles, describe_roles
-from warmcut.adapters.memory import require_room
-from warmcut.spectral.errors import InputError
+from warmcut.core.base.errors import InputError
+from warmcut.core.base.memory import require_room
 
 _UNIX_TIME = re.compile(r"(?:[6-9]\d{8}|[12]\d{9})(?:\d{3})?(?:\.\d+)?")  # 1989 to 2065, s or ms
 _ATTRIBUTES = re.compile(rb"(?:#.*\n)*[^\s{,]+([ ,\t])[^\s{,]+\1\{.*\}\n")

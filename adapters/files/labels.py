@@ -17,9 +17,9 @@ from warmcut.adapters.files.options import FileOptions
 from warmcut.adapters.files.read import file_name, read_edges
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.nodes import as_text
-from warmcut.adapters.partitions import Labelling, by_position
-from warmcut.spectral.arrays import Offsets
-from warmcut.spectral.errors import InputError
+from warmcut.adapters.results.partitions import Labelling, by_position
+from warmcut.core.base.arrays import Offsets
+from warmcut.core.base.errors import InputError
 
 _MISSING = "na", "nan", "n/a", "#n/a", "none", "null"
 _REWORDED = {

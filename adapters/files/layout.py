@@ -11,7 +11,7 @@ from typing import NamedTuple
 from warmcut.adapters.files.cells import is_number
 from warmcut.adapters.files.options import FileOptions
 from warmcut.adapters.headers import known_ends, paired_ends, plain_name, words
-from warmcut.spectral.errors import InputError
+from warmcut.core.base.errors import InputError
 
 # "# note" is a comment anywhere. "#tag" can be an id, so it is one only where ids are numbers.
 # Database shells rule off their header, and count their rows at the end.

@@ -22,8 +22,8 @@ from warmcut.adapters.files.rows import Rows, describe_roles
 from warmcut.adapters.headers import find_column
 from warmcut.adapters.libraries import igraph_ends
 from warmcut.adapters.matrices import matrix_edges
-from warmcut.adapters.memory import require_room
-from warmcut.spectral.errors import InputError
+from warmcut.core.base.errors import InputError
+from warmcut.core.base.memory import require_room
 
 # igraph's reader for each format, and the vertex attributes that may hold the ids, best first.
 _IGRAPH = {

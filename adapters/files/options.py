@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from warmcut.spectral.errors import InputError
+from warmcut.core.base.errors import InputError
 
 FORMATS = ("csv", "parquet", "arrow", "json", "mtx", "graphml", "gml", "pajek")
 

@@ -25,8 +25,8 @@ from warmcut.adapters.files.rows import Rows
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.nodes import as_text
 from warmcut.adapters.tables import from_columns, refuse_deletes
-from warmcut.spectral.errors import InputError, TooLargeError
-from warmcut.spectral.progress import report
+from warmcut.core.base.errors import InputError, TooLargeError
+from warmcut.core.base.progress import report
 
 _DEFAULTS = FileOptions()
 

@@ -11,8 +11,8 @@ from warmcut.adapters.arrow import is_text
 from warmcut.adapters.files.options import FileOptions
 from warmcut.adapters.files.rows import Rows, choose_roles, describe_roles
 from warmcut.adapters.headers import known_ends
-from warmcut.adapters.memory import require_room
-from warmcut.spectral.errors import InputError
+from warmcut.core.base.errors import InputError
+from warmcut.core.base.memory import require_room
 
 
 def read_parquet(data: bytes | Path, options: FileOptions, stream: bool) -> Rows:

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from warmcut.adapters.arrow import from_strings, is_text
 from warmcut.adapters.files.atomic import atomic_write
-from warmcut.spectral.errors import InputError
+from warmcut.core.base.errors import InputError
 
 _FORMULA = r"^(?:\s*[=+\-@]|[\t\r])"
 _NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"

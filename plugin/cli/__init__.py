@@ -5,7 +5,7 @@ from importlib import import_module
 import click
 
 from warmcut import __version__
-from warmcut.spectral.errors import WarmcutError
+from warmcut.core.base.errors import WarmcutError
 
 _COMMANDS = ["cluster", "certify", "replay", "serve", "produce", "demo", "ladybug", "falkordb"]
 

@@ -17,10 +17,10 @@ from warmcut.cli.options import (
     quiet_option,
 )
 from warmcut.cli.progress import progress_bar, say
-from warmcut.spectral.errors import InputError
+from warmcut.core.base.errors import InputError
 
 if TYPE_CHECKING:
-    from warmcut.adapters.clustering import Clustering
+    from warmcut.adapters.results.clustering import Clustering
 
 
 def _file(context: click.Context, argument: click.Parameter, path: str) -> object:
@@ -93,7 +93,7 @@ def command(
         cluster_files(file, scheduler, output, output_folder, method, meaning, reading)
         return
     if plot:
-        from warmcut.adapters.plot import check_picture
+        from warmcut.adapters.results.plot import check_picture
 
         check_picture(plot)
     with progress_bar():
@@ -108,7 +108,7 @@ def command(
 
 
 def _describe(result: "Clustering") -> None:
-    from warmcut.adapters.summary import describe_hubs
+    from warmcut.adapters.results.summary import describe_hubs
 
     say(f"Found {result.describe()}")
     if result.hubs:

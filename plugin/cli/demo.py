@@ -35,6 +35,6 @@ def command(
       warmcut demo
       warmcut demo edges.csv -o labels.csv
     """
-    from warmcut.demo import run_demo
+    from warmcut.demo.run import run_demo
 
     run_demo(file, reading, k, stages, output)

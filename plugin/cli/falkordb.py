@@ -11,7 +11,7 @@ from warmcut.cli.modes import EdgeOptions, add_modes, edge_options
 from warmcut.cli.options import bundle
 
 if TYPE_CHECKING:
-    from warmcut.projection import Projection
+    from warmcut.databases.projection import Projection
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,9 @@ class FalkorDBPlace(EdgeOptions):
 
     @contextmanager
     def open(self, writing: bool) -> Iterator["Projection"]:
-        from warmcut.adapters.database import checked_name
-        from warmcut.adapters.falkordb_client import connect
+        from warmcut.databases.database import checked_name
         from warmcut.falkordb import project
+        from warmcut.falkordb.client import connect
 
         with closing(connect(self.url)) as client:
             yield project(

@@ -11,7 +11,7 @@ from warmcut.cli.modes import EdgeOptions, add_modes, edge_options
 from warmcut.cli.options import bundle
 
 if TYPE_CHECKING:
-    from warmcut.projection import Projection
+    from warmcut.databases.projection import Projection
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class LadybugPlace(EdgeOptions):
 
     @contextmanager
     def open(self, writing: bool) -> Iterator["Projection"]:
-        from warmcut.adapters.database import DatabaseError
+        from warmcut.databases.database import DatabaseError
         from warmcut.ladybug import project
 
         import ladybug  # isort: skip  # after warmcut's module, which names a missing extra

@@ -23,10 +23,10 @@ from warmcut.cli.options import (
     seed_option,
 )
 from warmcut.cli.progress import progress_bar, say
-from warmcut.spectral.errors import InputError
+from warmcut.core.base.errors import InputError
 
 if TYPE_CHECKING:
-    from warmcut.projection import Attachment, Projection
+    from warmcut.databases.projection import Attachment, Projection
 
 
 class Place(Protocol):
@@ -129,7 +129,7 @@ def sync(
     place: Place, state: str, property: str, k: int | None, resolution: float, seed: int
 ) -> None:
     """Update the clusters warm, and store the labels that changed."""
-    from warmcut.projection import Attachment
+    from warmcut.databases.projection import Attachment
     from warmcut.streaming.sync import Mirror
 
     if not os.path.isdir(folder := os.path.dirname(state) or "."):

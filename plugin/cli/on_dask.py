@@ -11,15 +11,15 @@ from warmcut.adapters.files.options import FileOptions
 from warmcut.adapters.files.write import write_table
 from warmcut.cli.options import GraphOptions, MethodOptions
 from warmcut.cli.progress import progress_bar, say
-from warmcut.spectral.errors import InputError
-from warmcut.spectral.extras import needs_extra
+from warmcut.core.base.errors import InputError
+from warmcut.core.base.extras import needs_extra
 
 with needs_extra("dask"):
     import dask.dataframe as dd
     from distributed import Client
 
-    from warmcut.sharded.result import ShardedClustering, check_folder
-    from warmcut.sharded.workers import ClusterError
+    from warmcut.adapters.dask.result import ShardedClustering, check_folder
+    from warmcut.adapters.dask.workers import ClusterError
 
 
 def cluster_files(

@@ -16,8 +16,8 @@ from warmcut.cli.progress import say
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from warmcut.adapters.clustering import Clustering
     from warmcut.adapters.graph import Graph
+    from warmcut.adapters.results.clustering import Clustering
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -198,15 +198,15 @@ def load_edges(file: str, reading: FileOptions) -> "pa.Table":
 
 def load_graph(file: str, reading: FileOptions, meaning: GraphOptions) -> "Graph":
     """A file's graph. Says what was read on standard error."""
-    from warmcut.adapters.files.doubts import doubts
+    from warmcut.adapters.files.id_warnings import id_warnings
     from warmcut.adapters.files.read import file_name, read_graph
     from warmcut.adapters.nodes import node_text, node_types
 
     types = node_types(meaning.source_type, meaning.target_type, meaning.bipartite)
     graph, note = read_graph(file, reading, types, meaning.repeats)
     say(f"Read {file_name(file)}: {graph.n:,} nodes, {graph.edges:,} edges ({note})")
-    for doubt in doubts(graph.ids):
-        say(f"Warning: {doubt}")
+    for warning in id_warnings(graph.ids):
+        say(f"Warning: {warning}")
     graph = graph.without(meaning.ignore_nodes, meaning.max_degree)
     if ignored := graph.ignored:
         named = ", ".join(map(node_text, ignored[:5]))

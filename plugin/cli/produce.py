@@ -6,7 +6,7 @@ from warmcut.adapters.files.options import FileOptions
 from warmcut.cli.options import file_argument, file_options, load_edges, quiet_option
 from warmcut.cli.progress import say
 from warmcut.cli.service_options import ConfiguredCommand, KafkaOptions, hiding, kafka_options
-from warmcut.spectral.arguments import check_positive
+from warmcut.core.base.checks import check_positive
 from warmcut.streaming.service.errors import ServiceError
 from warmcut.streaming.service.logs import Secrets
 from warmcut.streaming.service.settings import check_topic_name
@@ -44,8 +44,8 @@ def command(
     """
     from kafka.errors import KafkaError
 
-    from warmcut.streaming.service.broker import Broker
-    from warmcut.streaming.service.producing import EdgeProducer, with_declared_types
+    from warmcut.streaming.service.kafka.broker import Broker
+    from warmcut.streaming.service.kafka.producing import EdgeProducer, with_declared_types
 
     check_topic_name(kafka.edges_topic)
     if rate is not None:

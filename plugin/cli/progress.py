@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from warmcut.spectral.progress import reporting_to
+from warmcut.core.base.progress import reporting_to
 
 _PATIENCE = 0.5  # seconds of work before a bar is worth drawing
 _CLEAR_LINE = "\r\x1b[K"

@@ -20,10 +20,10 @@ from warmcut.cli.options import (
     seed_option,
 )
 from warmcut.cli.progress import progress_bar, say
-from warmcut.spectral.errors import InputError
+from warmcut.core.base.errors import InputError
 
 if TYPE_CHECKING:
-    from warmcut.streaming.overlap import Event
+    from warmcut.streaming.labels.overlap import Event
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 

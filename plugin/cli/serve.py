@@ -14,8 +14,8 @@ from warmcut.cli.service_options import (
     kafka_options,
     pairs_option,
 )
-from warmcut.streaming.service.layout import FORMATS, SECONDS
-from warmcut.streaming.service.start import StartFrom, parse_start
+from warmcut.streaming.service.kafka.start import StartFrom, parse_start
+from warmcut.streaming.service.records.layout import FORMATS, SECONDS
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from warmcut.cli.options import Decorator, bundle
-from warmcut.spectral.errors import InputError, WarmcutError
+from warmcut.core.base.errors import InputError, WarmcutError
 from warmcut.streaming.service.logs import Secrets
 from warmcut.streaming.service.settings import BrokerSettings
 
@@ -116,7 +116,7 @@ class KafkaOptions:
     client: Pairs
 
     def broker(self) -> BrokerSettings:
-        from warmcut.streaming.service.clients import checked_options
+        from warmcut.streaming.service.kafka.clients import checked_options
 
         return BrokerSettings(self.bootstrap, checked_options(last_of(self.client)))
 

@@ -14,20 +14,20 @@ from warmcut.cli.options import GraphOptions, load_edges
 from warmcut.cli.progress import printable, say
 from warmcut.cli.serve import ServeOptions
 from warmcut.cli.service_options import KafkaOptions, hiding, last_of
-from warmcut.spectral.errors import InputError
+from warmcut.core.base.errors import InputError
 from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service import dry_run
-from warmcut.streaming.service.broker import Broker
 from warmcut.streaming.service.checkpoints import Checkpoints
 from warmcut.streaming.service.controls import Controls
-from warmcut.streaming.service.edge import is_far_ahead
 from warmcut.streaming.service.follower import Follower, LabelSink
-from warmcut.streaming.service.layout import Layout
+from warmcut.streaming.service.http.routes import serving_http
+from warmcut.streaming.service.kafka.broker import Broker
+from warmcut.streaming.service.kafka.producing import with_declared_types
 from warmcut.streaming.service.logs import Secrets, log, log_to_stderr
-from warmcut.streaming.service.producing import with_declared_types
+from warmcut.streaming.service.records.edge import is_far_ahead
+from warmcut.streaming.service.records.layout import Layout
 from warmcut.streaming.service.run import Service, collect_rarely
 from warmcut.streaming.service.settings import Settings, Topics
-from warmcut.streaming.service.web import serving_http
 
 
 def serve(kafka: KafkaOptions, options: ServeOptions, meaning: GraphOptions) -> None:
@@ -107,7 +107,7 @@ def _label_sinks(options: ServeOptions, live: LiveClustering) -> list[LabelSink]
         raise click.UsageError("give both --falkordb-url and --falkordb-graph")
     if not (options.falkordb_label or live.settings.source_type):
         raise click.UsageError("nodes without types need --falkordb-label")
-    from warmcut.adapters.falkordb_sink import FalkorDBSink
+    from warmcut.falkordb.sink import FalkorDBSink
 
     sink = FalkorDBSink(
         options.falkordb_url,

@@ -10,8 +10,8 @@ import msgspec
 
 from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.errors import ServiceError
+from warmcut.streaming.service.kafka.start import Offsets
 from warmcut.streaming.service.settings import Settings
-from warmcut.streaming.service.start import Offsets
 from warmcut.streaming.snapshot import Snapshot
 
 _LONGEST_PERIOD = 60.0

@@ -7,14 +7,14 @@ from itertools import islice
 import numpy as np
 
 from warmcut.adapters.nodes import node_text
-from warmcut.streaming.batch import DELETE, DELETE_NODE, INSERT, Batch
+from warmcut.streaming.graph.batch import DELETE, DELETE_NODE, INSERT, Batch
 from warmcut.streaming.live import LiveClustering
-from warmcut.streaming.service.broker import Broker
-from warmcut.streaming.service.decoder import Decoder
-from warmcut.streaming.service.reader import Reader, Record
-from warmcut.streaming.service.rejections import mismatch
+from warmcut.streaming.service.kafka.broker import Broker
+from warmcut.streaming.service.kafka.reader import Reader, Record
+from warmcut.streaming.service.kafka.source import start_offsets
+from warmcut.streaming.service.records.decoder import Decoder
+from warmcut.streaming.service.records.rejections import mismatch
 from warmcut.streaming.service.settings import Settings
-from warmcut.streaming.service.source import start_offsets
 
 _SHOWN = 10
 _OPERATIONS = {INSERT: "insert", DELETE: "delete", DELETE_NODE: "delete node"}

@@ -1,6 +1,6 @@
 """The ways in which the service's work ends early."""
 
-from warmcut.spectral.errors import WarmcutError
+from warmcut.core.base.errors import WarmcutError
 
 
 class ServiceError(WarmcutError):

@@ -6,8 +6,8 @@ from itertools import islice
 from typing import Protocol, Self
 
 from warmcut.streaming.service.controls import Backoff
+from warmcut.streaming.service.kafka.publisher import Update
 from warmcut.streaming.service.logs import log
-from warmcut.streaming.service.publisher import Update
 
 _CHUNK = 10_000
 _IDLE_SECONDS = 2.0

@@ -11,25 +11,25 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from warmcut.streaming.live import LiveClustering
-from warmcut.streaming.service import source
-from warmcut.streaming.service.broker import Broker
 from warmcut.streaming.service.checkpoints import Checkpoints, Position, State
-from warmcut.streaming.service.decoder import Decoder
 from warmcut.streaming.service.errors import ServiceError
-from warmcut.streaming.service.logs import log
-from warmcut.streaming.service.published import (
+from warmcut.streaming.service.kafka import source
+from warmcut.streaming.service.kafka.broker import Broker
+from warmcut.streaming.service.kafka.published import (
     Label,
     Progress,
     PublishedLabels,
     labels_of,
     read_progress,
 )
-from warmcut.streaming.service.publisher import Publisher, Update, create_output_topics
-from warmcut.streaming.service.reader import Reader
-from warmcut.streaming.service.rejections import RejectionLog
+from warmcut.streaming.service.kafka.publisher import Publisher, Update, create_output_topics
+from warmcut.streaming.service.kafka.reader import Reader
+from warmcut.streaming.service.kafka.start import Extent, Offsets
+from warmcut.streaming.service.logs import log
+from warmcut.streaming.service.records.decoder import Decoder
+from warmcut.streaming.service.records.rejections import RejectionLog
 from warmcut.streaming.service.session import Connection
 from warmcut.streaming.service.settings import Settings, Topics
-from warmcut.streaming.service.start import Extent, Offsets
 
 MakePublisher = Callable[[Broker, Topics, str | None], Publisher]
 

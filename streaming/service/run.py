@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 from kafka.errors import KafkaError, KafkaTimeoutError, ProducerFencedError
 
-from warmcut.streaming.service.broker import Broker, is_final
 from warmcut.streaming.service.checkpoints import Checkpoints, State
 from warmcut.streaming.service.controls import Backoff, Controls
 from warmcut.streaming.service.errors import ServiceError, Stopped, UnreachableError
 from warmcut.streaming.service.follower import Follower
+from warmcut.streaming.service.http.metrics import Monitor
+from warmcut.streaming.service.kafka.broker import Broker, is_final
+from warmcut.streaming.service.kafka.publisher import Publisher, Update
 from warmcut.streaming.service.logs import log
-from warmcut.streaming.service.monitor import Monitor
-from warmcut.streaming.service.publisher import Publisher, Update
 from warmcut.streaming.service.recovery import MakePublisher, Recovery
 from warmcut.streaming.service.session import Session
 from warmcut.streaming.service.settings import Settings

@@ -9,15 +9,15 @@ from msgspec.structs import replace
 from warmcut.adapters.nodes import node_text
 from warmcut.streaming.service.checkpoints import Checkpoints, State
 from warmcut.streaming.service.controls import Controls
-from warmcut.streaming.service.decoder import Decoder
+from warmcut.streaming.service.http.metrics import Monitor
+from warmcut.streaming.service.kafka.published import Progress, labels_of
+from warmcut.streaming.service.kafka.publisher import Publisher, Update
+from warmcut.streaming.service.kafka.reader import Record
+from warmcut.streaming.service.kafka.source import EdgeSource
 from warmcut.streaming.service.logs import log
-from warmcut.streaming.service.monitor import Monitor
-from warmcut.streaming.service.published import Progress, labels_of
-from warmcut.streaming.service.publisher import Publisher, Update
-from warmcut.streaming.service.reader import Record
-from warmcut.streaming.service.rejections import Rejection, RejectionLog
+from warmcut.streaming.service.records.decoder import Decoder
+from warmcut.streaming.service.records.rejections import Rejection, RejectionLog
 from warmcut.streaming.service.settings import Settings
-from warmcut.streaming.service.source import EdgeSource
 
 _ARRIVALS_SECONDS = 0.2
 # Even an idle service commits: that keeps its group's offsets, and shows if it has been fenced.

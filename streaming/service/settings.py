@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from warmcut.spectral.arguments import check_positive
-from warmcut.spectral.errors import InputError
-from warmcut.streaming.service.layout import Layout
-from warmcut.streaming.service.start import StartFrom
+from warmcut.core.base.checks import check_positive
+from warmcut.core.base.errors import InputError
+from warmcut.streaming.service.kafka.start import StartFrom
+from warmcut.streaming.service.records.layout import Layout
 
 _TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,240}")
 

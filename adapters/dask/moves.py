@@ -1,0 +1,119 @@
+"""Local moves on row blocks.
+
+Each block proposes moves against the labels as they stand. One worker then makes them in the
+order of the nodes, against true cluster masses. No outcome depends on where the blocks divide.
+"""
+
+import copy
+from typing import NamedTuple
+
+import numpy as np
+
+from warmcut.adapters.dask.graph import Block, ShardedLevel
+from warmcut.adapters.dask.workers import Future
+from warmcut.core.base.arrays import Floats, Indices
+from warmcut.core.base.compiled import bare_kernel
+from warmcut.core.base.groups import renumber
+from warmcut.core.base.noise import mix
+from warmcut.core.base.threads import over_blocks
+from warmcut.core.community.coarsen import Level, Tally, scratch_work
+from warmcut.core.community.moves import Partition, Rules, best_cluster
+
+_MOST_SWEEPS = 16
+# Sweeps end when one would add less than this to the modularity.
+_SMALL_GAIN = 1e-4
+_EVERYONE = -1
+
+
+class _Moves(NamedTuple):
+    nodes: Indices
+    targets: Indices
+    links: Floats  # the weight to the target, less that to the node's own cluster
+    gain: float
+
+
+def local_moves(
+    level: ShardedLevel, labels: Future, rules: Rules, sweeps: int = _MOST_SWEEPS
+) -> Future:
+    """New labels 0..k−1, after moves that raise modularity."""
+    workers = level.workers
+    partition = workers.run(_partition, labels, level.mass, rules)
+    for sweep in range(sweeps):
+        # Two neighbours that move at once can swap for ever, so after the first sweep the
+        # nodes take turns in two random halves.
+        moves = level.map(_propose, level.mass, partition, rules, sweep - 1)
+        partition = workers.run(_make_moves, partition, level.mass, rules, moves)
+        due = sweep % 2 == 0 and sweep < sweeps - 1
+        if due and 2 * workers.ask(_total_gain, moves) < _SMALL_GAIN * level.volume:
+            break
+    return workers.run(_labels, partition)
+
+
+def _partition(labels: Indices, mass: Floats, rules: Rules) -> Partition:
+    # Under modularity, the totals need no edges.
+    return Partition.of(Level(None, mass), labels, rules.objective)  # type: ignore[arg-type]
+
+
+def _labels(partition: Partition) -> Indices:
+    return renumber(partition.labels)
+
+
+def _total_gain(moves: list[_Moves]) -> float:
+    return sum(each.gain for each in moves)
+
+
+def _propose(block: Block, mass: Floats, partition: Partition, rules: Rules, turn: int) -> _Moves:
+    level, count, clusters = Level(block.among(mass), mass), block.rows.n, len(partition.size)
+    found = np.empty(count, np.int32), np.empty(count), np.zeros(count)
+
+    def screen(first: int, last: int) -> None:
+        _screen(first, last, block.first, level, partition, rules, turn, Tally.of(clusters), *found)
+
+    over_blocks(screen, count, scratch_work(len(block.rows.neighbours), clusters))
+    targets, links, gains = found
+    moving = np.flatnonzero(gains > 0).astype(np.int32)
+    return _Moves(moving + block.first, targets[moving], links[moving], float(gains[moving].sum()))
+
+
+def _make_moves(partition: Partition, mass: Floats, rules: Rules, moves: list[_Moves]) -> Partition:
+    partition = copy.deepcopy(partition)
+    for each in moves:
+        _move(partition, mass, rules, each)
+    return partition
+
+
+@bare_kernel
+def _screen(
+    first: int,
+    last: int,
+    base: int,
+    level: Level,
+    partition: Partition,
+    rules: Rules,
+    turn: int,
+    tally: Tally,
+    targets: Indices,
+    links: Floats,
+    gains: Floats,
+) -> None:
+    for row in range(first, last):
+        node = base + row
+        half = mix(np.uint64(node) << np.uint64(8) | np.uint64(turn >> 1)) & np.uint64(1)
+        if partition.labels[node] < 0 or (turn != _EVERYONE and half != turn & 1):
+            continue
+        best, gain, link, stay, own_link = best_cluster(level, partition, rules, node, tally)
+        targets[row], links[row], gains[row] = best, link - own_link, gain - stay
+
+
+@bare_kernel
+def _move(partition: Partition, mass: Floats, rules: Rules, moves: _Moves) -> None:
+    labels, size, held, _ = partition
+    for at, node in enumerate(moves.nodes):
+        own, target = labels[node], moves.targets[at]
+        price = rules.objective.penalty * mass[node] * (held[target] - held[own] + mass[node])
+        if moves.links[at] > price and size[target] and (rules.may_empty or size[own] > 1):
+            labels[node] = target
+            size[own] -= 1
+            size[target] += 1
+            held[own] -= mass[node]
+            held[target] += mass[node]

@@ -1,0 +1,1 @@
+"""What a run gives back, and partitions that users hand in."""

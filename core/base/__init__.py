@@ -1,0 +1,1 @@
+"""What every kernel stands on: errors, checks, threads, vectors and the adjacency."""

@@ -1,0 +1,105 @@
+"""The one graph structure that every kernel reads."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from warmcut.core.base.arrays import Floats, Indices, Offsets
+from warmcut.core.base.compiled import inlined, kernel
+from warmcut.core.base.simd import prefetch
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+class Adjacency(NamedTuple):
+    """A symmetric matrix W of positive weights, with an empty diagonal.
+
+    Row i is `neighbours[start[i]:end[i]]`, in any order and without repeats. Rows may lie
+    anywhere in the edge arrays, with gaps between them, so that a growing graph needs no copy.
+    Kernels check no bounds: whoever builds one vouches for its indices.
+    """
+
+    start: Offsets
+    end: Offsets
+    neighbours: Indices
+    weights: Floats
+    degree: Floats  # the row sums
+
+    @classmethod
+    def from_csr(cls, offsets: Offsets, neighbours: Indices, weights: Floats) -> "Adjacency":
+        start, end = offsets[:-1], offsets[1:]
+        degree = np.zeros(len(start))
+        _sum_rows(start, end, weights, degree)
+        return cls(start, end, neighbours, weights, degree)
+
+    @property
+    def n(self) -> int:
+        return len(self.start)
+
+    @property
+    def entries(self) -> int:
+        """The stored entries: two for each pair."""
+        return int((self.end - self.start).sum())
+
+    def subgraph(self, nodes: Indices) -> "Adjacency":
+        """A packed copy of the graph that `nodes` induce, in which `nodes[i]` is node i."""
+        position = np.full(self.n, -1, np.int32)
+        position[nodes] = np.arange(len(nodes))
+        room = int((self.end[nodes] - self.start[nodes]).sum())
+        offsets = np.zeros(len(nodes) + 1, np.int64)
+        neighbours, weights = np.empty(room, np.int32), np.empty(room)
+        _induce(self, nodes.astype(np.int32), position, offsets, neighbours, weights)
+        return Adjacency.from_csr(offsets, neighbours[: offsets[-1]], weights[: offsets[-1]])
+
+    def to_scipy(self) -> "csr_array":
+        """A copy as a SciPy matrix."""
+        from scipy.sparse import csr_array
+
+        packed = self.subgraph(np.arange(self.n, dtype=np.int32))
+        offsets = np.concatenate([[0], packed.end])
+        matrix = csr_array((packed.weights, packed.neighbours, offsets), shape=(self.n, self.n))
+        matrix.sort_indices()
+        return matrix
+
+
+@inlined
+def prefetch_row(graph: Adjacency, nodes: Indices, at: int) -> None:
+    """While `nodes[at]` is read, fetch the rows of the nodes that follow it."""
+    if at + 8 < len(nodes):
+        prefetch(graph.start, nodes[at + 8])
+        prefetch(graph.end, nodes[at + 8])
+        edge = graph.start[nodes[at + 4]]
+        prefetch(graph.neighbours, edge)
+        prefetch(graph.neighbours, edge + 16)
+        for line in range(0, 24, 8):
+            prefetch(graph.weights, edge + line)
+
+
+@kernel
+def _sum_rows(start: Offsets, end: Offsets, weights: Floats, sums: Floats) -> None:
+    for node in range(len(start)):
+        total = 0.0
+        for edge in range(start[node], end[node]):
+            total += weights[edge]
+        sums[node] = total
+
+
+@kernel
+def _induce(
+    graph: Adjacency,
+    nodes: Indices,
+    position: Indices,
+    offsets: Offsets,
+    neighbours: Indices,
+    weights: Floats,
+) -> None:
+    filled = 0
+    for row, node in enumerate(nodes):
+        for edge in range(graph.start[node], graph.end[node]):
+            neighbour = position[graph.neighbours[edge]]
+            if neighbour >= 0:
+                neighbours[filled] = neighbour
+                weights[filled] = graph.weights[edge]
+                filled += 1
+        offsets[row + 1] = filled

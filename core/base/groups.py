@@ -1,0 +1,104 @@
+"""Nodes grouped by their labels, and the connected parts of each group."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from warmcut.core.base.adjacency import Adjacency, prefetch_row
+from warmcut.core.base.arrays import Indices, Offsets
+from warmcut.core.base.compiled import bare_kernel
+from warmcut.core.base.threads import over_blocks
+
+
+class Groups(NamedTuple):
+    """Group g has the nodes `members[offsets[g]:offsets[g + 1]]`. Label −1 is in no group."""
+
+    labels: Indices
+    offsets: Offsets
+    members: Indices
+
+    @classmethod
+    def of(cls, labels: Indices) -> "Groups":
+        offsets = np.zeros(int(labels.max(initial=-1)) + 3, np.int64)
+        members = np.empty(len(labels), np.int32)
+        _sort_by_label(labels, offsets, members)
+        return cls(labels, offsets[:-1], members[: offsets[-1]])
+
+    @property
+    def total(self) -> int:
+        return len(self.offsets) - 1
+
+
+def renumber(labels: Indices) -> Indices:
+    """The same partition with labels 0..k−1, in the order in which they first appear."""
+    out = np.empty(len(labels), np.int32)
+    _renumber(labels, np.full(int(labels.max(initial=0)) + 1, -1, np.int32), out)
+    return out
+
+
+def lift(labels: Indices, groups: Indices) -> Indices:
+    """The label of each group, where no group spans two labels."""
+    lifted = np.empty(groups.max() + 1, np.int32)
+    lifted[groups] = labels
+    return lifted
+
+
+def components_within(graph: Adjacency, labels: Indices) -> Indices:
+    """Split each cluster into its connected pieces."""
+    groups = Groups.of(labels)
+    roots, queue = np.full(graph.n, -1, np.int32), np.empty(graph.n, np.int32)
+    unseen = labels.copy()
+    over_blocks(_flood, groups.total, len(graph.neighbours), graph, groups, unseen, queue, roots)
+    return renumber(roots)
+
+
+@bare_kernel
+def _sort_by_label(labels: Indices, offsets: Offsets, members: Indices) -> None:
+    for label in labels:
+        offsets[label + 2] += label >= 0
+    for group in range(2, len(offsets)):
+        offsets[group] += offsets[group - 1]
+    for node, label in enumerate(labels):
+        if label >= 0:
+            members[offsets[label + 1]] = node
+            offsets[label + 1] += 1
+
+
+@bare_kernel
+def _renumber(labels: Indices, names: Indices, out: Indices) -> None:
+    count = 0
+    for node, label in enumerate(labels):
+        if label >= 0 and names[label] < 0:
+            names[label] = count
+            count += 1
+        out[node] = names[label] if label >= 0 else -1
+
+
+@bare_kernel
+def _flood(
+    first: int,
+    last: int,
+    graph: Adjacency,
+    groups: Groups,
+    unseen: Indices,
+    queue: Indices,
+    roots: Indices,
+) -> None:
+    for group in range(first, last):
+        head = tail = groups.offsets[group]
+        stop = groups.offsets[group + 1]
+        for at in range(head, stop):
+            root = groups.members[at]
+            if unseen[root] != group:
+                continue
+            queue[tail], roots[root], unseen[root] = root, root, -1
+            tail += 1
+            # Once every member is queued, the remaining rows can add nothing.
+            while head < tail < stop:
+                prefetch_row(graph, queue[:tail], head)
+                for edge in range(graph.start[queue[head]], graph.end[queue[head]]):
+                    node = graph.neighbours[edge]
+                    if unseen[node] == group:
+                        queue[tail], roots[node], unseen[node] = node, root, -1
+                        tail += 1
+                head += 1

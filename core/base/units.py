@@ -1,0 +1,66 @@
+"""Weights in a unit of their own, so that scaling them all changes no label.
+
+Ties between moves are common, and the last bit of a sum decides them. So the weights are
+divided by the lightest and rounded to 24 bits, which drops the bits that scaling disturbs.
+"""
+
+import numpy as np
+
+from warmcut.core.base.adjacency import Adjacency
+from warmcut.core.base.arrays import Floats
+from warmcut.core.base.compiled import inlined, kernel
+from warmcut.core.base.threads import over_blocks
+
+# Lighter weights than this share of the heaviest count as that much, so that none underflows.
+_LIGHTEST = 1e-100
+
+
+Survey = list[tuple[float, float, bool]]
+"""For each run of rows: its lightest and heaviest weights, and whether all are rounded."""
+
+
+def survey_weights(graph: Adjacency) -> Survey:
+    return over_blocks(_survey, graph.n, len(graph.neighbours) // 4, graph)
+
+
+def in_own_units(graph: Adjacency, survey: Survey | None = None) -> Adjacency:
+    """The graph with such weights. Counts of edges already are, and need no copy.
+
+    Rows that are part of a larger graph take the `survey` of all of it.
+    """
+    n, work = graph.n, len(graph.neighbours) // 4
+    lows, highs, rounded = zip(*survey or survey_weights(graph), strict=True)
+    unit = max(min(lows), max(highs) * _LIGHTEST)
+    if unit == 1 and all(rounded):
+        return graph
+    scaled = graph._replace(weights=np.empty(len(graph.weights)), degree=np.empty(n))
+    over_blocks(_rescale, n, work, graph.weights, unit, scaled)
+    return scaled
+
+
+@inlined
+def _round(value: float) -> float:
+    """Veltkamp's split, which keeps the first 24 bits of the 53."""
+    spread = value * (2.0**29 + 1)
+    return spread - (spread - value)
+
+
+@kernel
+def _survey(first: int, last: int, graph: Adjacency) -> tuple[float, float, bool]:
+    low, high, rounded = np.inf, 0.0, True
+    for node in range(first, last):
+        for edge in range(np.uint64(graph.start[node]), np.uint64(graph.end[node])):
+            weight = graph.weights[edge]
+            low, high = min(low, weight), max(high, weight)
+            rounded &= _round(weight) == weight
+    return low, high, rounded
+
+
+@kernel
+def _rescale(first: int, last: int, weights: Floats, unit: float, scaled: Adjacency) -> None:
+    for node in range(first, last):
+        degree = 0.0
+        for edge in range(np.uint64(scaled.start[node]), np.uint64(scaled.end[node])):
+            scaled.weights[edge] = _round(max(weights[edge] / unit, 1.0))
+            degree += scaled.weights[edge]
+        scaled.degree[node] = degree

@@ -1,0 +1,144 @@
+"""Greedy merges of clusters: down to a number of them, or up to a size."""
+
+import numpy as np
+
+from warmcut.core.base.arrays import Flags, Floats, Indices
+from warmcut.core.base.compiled import bare_kernel
+from warmcut.core.base.groups import renumber
+from warmcut.core.community.coarsen import Level, Tally
+from warmcut.core.community.moves import Partition, Rules, best_cluster, local_moves, transfer
+from warmcut.core.community.objective import Objective
+
+# Less than this share of a mean cluster's volume is little: such an island counts as no cluster.
+SMALL_COMPONENT = 0.1
+
+
+def small_components(clusters: Level, k: int, share: float = SMALL_COMPONENT) -> Flags:
+    """Which of the clusters are islands too small to deserve one of k places."""
+    light = clusters.mass < share * clusters.mass.sum() / k
+    return np.asarray(light & (clusters.graph.degree == 0))
+
+
+def merge_communities(
+    communities: Level, k: int, objective: Objective, small_share: float = SMALL_COMPONENT
+) -> Indices:
+    """Merge down to k. Crumbs join afterwards, or together they would take one of the places."""
+    set_aside = small_components(communities, k, small_share)
+    rank = np.lexsort((-communities.mass, set_aside))
+    count = max(k, int(np.count_nonzero(~set_aside)))
+    kept, rest = rank[:count].astype(np.int32), rank[count:]
+    grouping = np.empty(len(rank), np.int32)
+    main = Level(communities.graph.subgraph(kept), communities.mass[kept])
+    grouping[kept] = merge_and_move(main, k, objective)
+    held = np.bincount(grouping[kept], main.mass).astype(np.float64)
+    grouping[rest] = _deal(communities.mass[rest], held)
+    return grouping
+
+
+def merge_and_move(level: Level, k: int, objective: Objective) -> Indices:
+    """Merge down to k in stages, and move nodes at every stage on the way back."""
+    if level.graph.n <= k:
+        return level.singletons()
+    groups = merge_down(level, max(k, level.graph.n // 4), objective)
+    labels = merge_and_move(level.quotient(groups), k, objective)[groups]
+    return local_moves(level, labels, Rules(objective, may_empty=False))
+
+
+def merge_down(level: Level, k: int, objective: Objective) -> Indices:
+    """Unite the level's nodes into k clusters, the most gainful merges first.
+
+    Each round does up to a quarter of the merges that remain, so the rounds are few.
+    """
+    labels = level.singletons()
+    while (excess := level.graph.n - k) > 0:
+        gains = np.empty(level.graph.n)
+        partners = _island_partners(level, objective, gains)
+        _offer(level, objective, level.singletons(), partners, gains, apply=False)
+        chosen = np.argsort(-gains, kind="stable")[: -(-excess // 4)].astype(np.int32)
+        merged = _merge(level, objective, chosen[gains[chosen] > -np.inf], partners)
+        labels, level = merged[labels], level.quotient(merged)
+    return labels
+
+
+def absorb_small(level: Level, sizes: Floats, least: int, objective: Objective) -> Indices:
+    """Unite each node of a size below `least` with its best neighbour, until none has one."""
+    labels = level.singletons()
+    while len(small := np.flatnonzero((sizes < least) & (level.graph.degree > 0))):
+        smallest_first = small[np.argsort(sizes[small], kind="stable")].astype(np.int32)
+        merged = _merge(level, objective, smallest_first, level.singletons())
+        labels, level = merged[labels], level.quotient(merged)
+        sizes = np.bincount(merged, sizes).astype(np.float64)
+    return labels
+
+
+def _deal(masses: Floats, held: Floats) -> Indices:
+    """Share out islands among clusters that already hold some mass.
+
+    The lightest cluster is filled until it is twice the heaviest, then the next, so that few
+    clusters are diluted and none becomes a giant.
+    """
+    order = np.argsort(held, kind="stable").astype(np.int32)
+    full = max(2 * held.max(), (held.sum() + masses.sum()) / len(held))
+    middles = np.cumsum(masses) - masses / 2
+    places = np.searchsorted(np.cumsum(full - held[order]), middles)
+    return np.asarray(order[places.clip(max=len(held) - 1)])
+
+
+def _island_partners(level: Level, objective: Objective, gains: Floats) -> Indices:
+    """Whom each node joins if it has no neighbour: the next in mass. Fills in those `gains`."""
+    order = np.argsort(level.mass, kind="stable")
+    ranks = np.arange(len(order))
+    partners = np.empty(len(order), np.int32)
+    partners[order] = order[np.where(ranks ^ 1 < len(order), ranks ^ 1, 0)]
+    shares = level.mass / level.mass.sum()
+    if not objective.ratio:
+        gains[:] = -objective.penalty * level.mass * level.mass[partners]
+    else:
+        # Islands have no cut, so they stay apart for as long as anything else can merge.
+        gains[:] = -np.inf if level.graph.degree.any() else -shares * shares[partners]
+    return partners
+
+
+def _merge(level: Level, objective: Objective, nodes: Indices, partners: Indices) -> Indices:
+    return renumber(_offer(level, objective, nodes, partners, np.empty(len(partners)), apply=True))
+
+
+def _offer(
+    level: Level,
+    objective: Objective,
+    nodes: Indices,
+    partners: Indices,
+    gains: Floats,
+    apply: bool,
+) -> Indices:
+    """Run `_join` with every node in a cluster of its own, and return the labels after it."""
+    n = level.graph.n
+    alone = Partition(
+        level.singletons(), np.ones(n, np.int32), level.mass.copy(), level.graph.degree.copy()
+    )
+    _join(level, alone, Rules(objective), nodes, partners, gains, Tally.of(n), apply)
+    return alone.labels
+
+
+@bare_kernel
+def _join(
+    level: Level,
+    partition: Partition,
+    rules: Rules,
+    nodes: Indices,
+    partners: Indices,
+    gains: Floats,
+    tally: Tally,
+    apply: bool,
+) -> None:
+    """For each node that is still alone, note the gain of its best merge, or `apply` that."""
+    for node in nodes:
+        if partition.size[node] > 1:
+            continue
+        best, gain, link, _, _ = best_cluster(level, partition, rules, node, tally)
+        if best == node:
+            best = partition.labels[partners[node]]
+        else:
+            gains[node] = gain
+        if apply:
+            transfer(level, partition, node, best, link, 0.0)

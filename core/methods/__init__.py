@@ -1,0 +1,1 @@
+"""The clustering methods, each from a graph to its labels."""

@@ -1,0 +1,1 @@
+"""Laplacians, filters, eigensolvers, k-means and the test of optimality."""

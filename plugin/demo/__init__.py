@@ -1,0 +1,1 @@
+"""`warmcut demo`: the real service on a local broker."""

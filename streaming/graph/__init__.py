@@ -1,0 +1,1 @@
+"""The graph that a stream of rows adds up to."""

@@ -1,0 +1,1 @@
+"""Features and labels that follow a changing graph."""

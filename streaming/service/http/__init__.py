@@ -1,0 +1,1 @@
+"""The service's read-only port: look-ups, metrics and a status page."""

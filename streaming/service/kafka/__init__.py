@@ -1,0 +1,1 @@
+"""The service's clients: reading edges, and publishing in transactions."""

@@ -1,0 +1,109 @@
+"""The settings of kafka-python's clients: ours, the user's, and those that must not change."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from os.path import isfile
+from typing import Any
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from kafka.errors import KafkaConnectionError
+from kafka.net.compat import KafkaNetClient
+
+from warmcut.core.base.checks import check_choice
+from warmcut.core.base.errors import InputError
+from warmcut.streaming.service.settings import BrokerSettings
+
+
+class _NetClient(KafkaNetClient):  # type: ignore[misc]
+    def await_ready(self, node_id: object, timeout_ms: int = 30_000) -> bool:
+        """Say False for a broker that is away.
+
+        The producer then retries its transactional request. If this raised, as it does in
+        kafka-python 3.0, the producer would drop the request and wait for its answer for ever.
+        """
+        try:
+            return bool(super().await_ready(node_id, timeout_ms))
+        except KafkaConnectionError:
+            return False
+
+
+# The client's own defaults would lose records, count them twice, or create mistyped topics.
+_FIXED = {
+    "acks": "all",
+    "allow_auto_create_topics": False,
+    "auto_offset_reset": "none",
+    "enable_auto_commit": False,
+    "enable_idempotence": True,
+    "group_id": None,
+    "isolation_level": "read_committed",
+    "kafka_client": _NetClient,
+    "key_deserializer": None,
+    "transactional_id": None,
+    "value_deserializer": None,
+}
+_PREFERRED = {
+    "batch_size": 256 << 10,
+    "bootstrap_timeout_ms": 10_000,
+    "client_id": "warmcut",
+    "fetch_max_wait_ms": 100,
+    "linger_ms": 50,
+    "max_partition_fetch_bytes": 4 << 20,
+    "max_poll_records": 5_000,
+    "metrics_enabled": False,
+    "reconnect_backoff_max_ms": 2_000,
+    "retry_backoff_ms": 20,
+    # The longest that a broker allows by default: a whole epoch goes into one transaction.
+    "transaction_timeout_ms": 900_000,
+}
+_PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+_DEFAULTS = {
+    **KafkaAdminClient.DEFAULT_CONFIG,
+    **KafkaConsumer.DEFAULT_CONFIG,
+    **KafkaProducer.DEFAULT_CONFIG,
+}
+
+
+def client_config(client: Any, broker: BrokerSettings) -> dict[str, object]:
+    """The settings that `client`, one of the three client classes, knows."""
+    wanted = {**_PREFERRED, **broker.options, **_FIXED, "bootstrap_servers": broker.bootstrap}
+    return {name: value for name, value in wanted.items() if name in client.DEFAULT_CONFIG}
+
+
+def checked_options(options: Mapping[str, object]) -> dict[str, object]:
+    """The user's settings, each with its proper type. No error repeats a password."""
+    for name in options:
+        if name in _FIXED:
+            raise InputError(f"the Kafka setting {name} is fixed: the guarantees rest on it")
+        if name not in _DEFAULTS:
+            hint = "".join(
+                f"; did you mean {near}?" for near in get_close_matches(name, _DEFAULTS, 1)
+            )
+            raise InputError(f"kafka-python has no setting {name!r}{hint}")
+        if name.startswith("ssl_") and name.endswith("file") and not isfile(str(options[name])):
+            raise InputError(f"the Kafka setting {name} names no file: {options[name]}")
+    typed = {name: _typed(name, str(value)) for name, value in options.items()}
+    _check_security(typed)
+    return typed
+
+
+def _check_security(options: Mapping[str, object]) -> None:
+    """kafka-python would take a protocol that it does not know for PLAINTEXT."""
+    protocol = str(options.get("security_protocol", "PLAINTEXT"))
+    check_choice("security_protocol", protocol, _PROTOCOLS)
+    if protocol.startswith("SASL") and "sasl_mechanism" not in options:
+        raise InputError(f"{protocol} needs the Kafka setting sasl_mechanism, such as PLAIN")
+
+
+def _typed(name: str, text: str) -> object:
+    default = _DEFAULTS[name]
+    try:
+        if isinstance(default, bool):
+            return {"true": True, "false": False}[text.lower()]
+        if name in ("security_protocol", "sasl_mechanism"):
+            return text.upper()
+        if name == "api_version":
+            return tuple(map(int, text.split(".")))
+        return int(text) if isinstance(default, int | float) or name.endswith("_bytes") else text
+    except (KeyError, ValueError):
+        wanted = "true or false" if isinstance(default, bool) else "a number"
+        raise InputError(f"the Kafka setting {name} must be {wanted}") from None

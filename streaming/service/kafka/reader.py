@@ -1,0 +1,78 @@
+"""Reading a topic's committed records, in order within each partition."""
+
+import time
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+from kafka import TopicPartition, errors
+
+from warmcut.streaming.service.errors import ServiceError, Stopped
+from warmcut.streaming.service.kafka.broker import PATIENCE, Broker
+from warmcut.streaming.service.kafka.start import Offsets
+
+_POLL_MS = 50
+
+
+class Record(Protocol):
+    partition: int
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+
+
+class Reader:
+    """A consumer outside any group, so that a long pause between polls cannot evict it."""
+
+    def __init__(self, broker: Broker) -> None:
+        self._controls = broker.controls
+        self._consumer = broker.consumer()
+        self._places: dict[int, Any] = {}
+
+    def seek(self, topic: str, offsets: Offsets) -> None:
+        """Read these partitions, and no others, from these offsets."""
+        self._places = {partition: TopicPartition(topic, partition) for partition in offsets}
+        self._consumer.assign(list(self._places.values()))
+        self._consumer.resume(*self._consumer.paused())
+        for partition, place in self._places.items():
+            self._consumer.seek(place, offsets[partition])
+
+    def poll(self) -> dict[int, list[Record]]:
+        try:
+            polled = self._consumer.poll(timeout_ms=_POLL_MS)
+        except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
+            raise ServiceError(
+                "records that were still to be read are gone: retention removed them, "
+                f"or the topic was recreated or truncated ({error})"
+            ) from None
+        return {place.partition: records for place, records in polled.items()}
+
+    def position(self, partition: int) -> int:
+        """The next offset. It also passes transaction markers, which no poll returns."""
+        return int(self._consumer.position(self._places[partition], timeout_ms=0))
+
+    def ends(self) -> Offsets:
+        """Where the partitions ended at their latest fetch; 0 before the first."""
+        return {p: self._consumer.highwater(place) or 0 for p, place in self._places.items()}
+
+    def between(self, topic: str, start: Offsets, end: Offsets) -> Iterator[list[Record]]:
+        """All records from `start` up to, and not including, `end`."""
+        left = {
+            partition: start[partition] for partition in end if start[partition] < end[partition]
+        }
+        if left:
+            self.seek(topic, left)
+        moved = time.monotonic()
+        while left:
+            if self._controls.stop:
+                raise Stopped
+            polled = self.poll().items()
+            if wanted := [r for p, records in polled for r in records if r.offset < end[p]]:
+                yield wanted
+            reached = {partition: self.position(partition) for partition in left}
+            if reached != left:
+                moved = time.monotonic()
+            elif time.monotonic() - moved > PATIENCE:
+                raise errors.KafkaTimeoutError(f"reading {topic!r} makes no progress")
+            left = {p: offset for p, offset in reached.items() if offset < end[p]}
+            self._consumer.pause(*(self._places[p] for p in reached.keys() - left.keys()))

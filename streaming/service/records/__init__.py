@@ -1,0 +1,1 @@
+"""Records of the edges topic as edge rows."""

@@ -1,0 +1,109 @@
+"""Records of the edges topic as batches for the live graph. A record counts whole or not at all."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
+from typing import Any
+
+import pyarrow as pa
+
+from warmcut.streaming.graph.batch import Batch
+from warmcut.streaming.live import LiveClustering
+from warmcut.streaming.service.errors import RecordError
+from warmcut.streaming.service.kafka.reader import Record
+from warmcut.streaming.service.records.arrow import STREAM_START, ArrowReader
+from warmcut.streaming.service.records.edge import MAX_RECORD_BYTES, Edge
+from warmcut.streaming.service.records.json import JsonReader
+from warmcut.streaming.service.records.layout import Layout
+from warmcut.streaming.service.records.rejections import Rejection
+
+_BAD_RECORD = (ValueError, OverflowError, pa.ArrowException)
+_OTHER_FORMATS = {
+    b"ARROW1": "the record is an Arrow file; write it as an Arrow IPC stream",
+    b"\0\0": "the record is no JSON, and begins like one for a schema registry; send plain JSON",
+}
+_Read = tuple[Record, Any]
+"""A record with its rows: a list of edges, or an Arrow table."""
+
+
+@dataclass
+class Decoded:
+    batches: list[Batch] = field(default_factory=list)
+    rejections: list[Rejection] = field(default_factory=list)
+    skipped: int = 0
+    """Records without an edge: filtered out, or about something else."""
+
+
+class Decoder:
+    """Decoding changes nothing, and gives the same answer for a record every time."""
+
+    def __init__(self, layout: Layout, live: LiveClustering) -> None:
+        self._live = live
+        self._timed = live.settings.window is not None
+        self._json = JsonReader(layout, self._timed)
+        self._arrow = ArrowReader(layout, self._timed)
+        self._expects_tombstones = layout.format != "plain"
+
+    def decode(self, records: Sequence[Record]) -> Decoded:
+        if edges := self._json.read_if_simple(records):
+            with suppress(*_BAD_RECORD):
+                return Decoded([self._batch([edges])])
+        decoded = Decoded()
+        good: list[_Read] = []
+        for record in records:
+            try:
+                rows = self._rows(record)
+            except _BAD_RECORD as error:
+                decoded.rejections.append(Rejection.of(record, error))
+                continue
+            if len(rows):
+                good.append((record, rows))
+            else:
+                decoded.skipped += 1
+        for _, run in groupby(good, lambda read: getattr(read[1], "schema", None)):
+            self._add_run(list(run), decoded)
+        return decoded
+
+    def _rows(self, record: Record) -> Any:
+        value = record.value
+        if not value:
+            if self._expects_tombstones:
+                return []
+            raise RecordError("the record has no value")
+        if len(value) > MAX_RECORD_BYTES:
+            raise RecordError(f"the record is larger than {MAX_RECORD_BYTES >> 20} MiB")
+        for start, reason in _OTHER_FORMATS.items():
+            if value.startswith(start):
+                raise RecordError(reason)
+        return (self._arrow if value.startswith(STREAM_START) else self._json).read(record, value)
+
+    def _add_run(self, run: list[_Read], decoded: Decoded) -> None:
+        """Join records of one kind into one batch, halving the run until its bad ones are found."""
+        try:
+            decoded.batches.append(self._batch([rows for _, rows in run]))
+        except _BAD_RECORD as error:
+            if len(run) == 1:
+                decoded.rejections.append(Rejection.of(run[0][0], error))
+            else:
+                self._add_run(run[: len(run) // 2], decoded)
+                self._add_run(run[len(run) // 2 :], decoded)
+
+    def _batch(self, parts: list[Any]) -> Batch:
+        if isinstance(parts[0], pa.Table):
+            return self._live.batch_from(pa.concat_tables(parts))
+        edges = [edge for part in parts for edge in part]
+        return self._live.batch(
+            [edge.source for edge in edges],
+            [edge.target for edge in edges],
+            weight=_optional_column(edges, "weight"),
+            time=_optional_column(edges, "time") if self._timed else None,
+            id=_optional_column(edges, "id"),
+            op=_optional_column(edges, "op"),
+        )
+
+
+def _optional_column(edges: list[Edge], name: str) -> list[Any] | None:
+    values = list(map(attrgetter(name), edges))
+    return None if values.count(None) == len(values) else values

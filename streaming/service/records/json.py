@@ -1,0 +1,112 @@
+"""JSON records as edges."""
+
+import codecs
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from warmcut.streaming.service.errors import RecordError
+from warmcut.streaming.service.kafka.reader import Record
+from warmcut.streaming.service.records import changes
+from warmcut.streaming.service.records.edge import (
+    MAX_DEPTH,
+    MAX_ID_LENGTH,
+    Edge,
+    check_long_integers,
+    check_not_ahead,
+    seconds_of,
+)
+from warmcut.streaming.service.records.layout import RECORD_TIME, SECONDS, Layout, lookup, matches
+
+_STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_LONG_NUMBER = re.compile(rb"(?<!\d)\d{%d}" % MAX_ID_LENGTH)
+_SHORT = 2 * MAX_DEPTH  # the bytes of the shortest JSON that can be nested so deep
+_decode_edge = msgspec.json.Decoder(Edge).decode
+
+
+class JsonReader:
+    def __init__(self, layout: Layout, timed: bool) -> None:
+        self._layout = layout
+        self._paths = layout.paths(timed)
+        self._timed = timed
+        self._read_change = changes.READERS.get(layout.format)
+        # Our own field names go straight from bytes to edges, with no dictionary in between.
+        is_native = layout.format == "plain" and not layout.fields and not layout.where
+        self._native = msgspec.json.Decoder(Edge | list[Edge]).decode if is_native else None
+
+    def read_if_simple(self, records: Sequence[Record]) -> list[Edge] | None:
+        """One edge a record in one sweep, if all are good edges too short to pass any limit."""
+        values = [record.value or b"" for record in records]
+        if self._native and not self._timed and max(map(len, values), default=0) <= _SHORT:
+            with suppress(ValueError):
+                return list(map(_decode_edge, values))
+        return None
+
+    def read(self, record: Record, value: bytes) -> list[Edge]:
+        value = value.removeprefix(codecs.BOM_UTF8)
+        if len(value) > _SHORT:
+            _check_depth(value)
+        try:
+            found = self._native(value) if self._native else self._mapped(record, value)
+        except msgspec.ValidationError as error:
+            raise RecordError(str(error)) from None
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise RecordError(f"broken JSON: {error}") from None
+        edges = found if isinstance(found, list) else [found]
+        if len(value) > MAX_ID_LENGTH and _LONG_NUMBER.search(value):
+            check_long_integers(edges)
+        if self._timed:
+            for edge in edges:
+                self._set_time(edge, record)
+        return edges
+
+    def _mapped(self, record: Record, value: bytes) -> list[Edge]:
+        found = msgspec.json.decode(value)
+        edges: list[Edge] = []
+        for message in found if isinstance(found, list) else [found]:
+            # Databases write decimals as text.
+            strict = self._read_change is None
+            edges += (
+                msgspec.convert(row, Edge, strict=strict) for row in self._rows(record, message)
+            )
+        return edges
+
+    def _rows(self, record: Record, message: Any) -> list[changes.Row]:
+        if self._read_change and (message := changes.without_schema(message)) is None:
+            return []
+        if not isinstance(message, dict):
+            raise RecordError("the message is not a JSON object")
+        if self._read_change is None:
+            row = {name: lookup(message, path) for name, path in self._paths.items()}
+            return [row] if matches(message, self._layout.where) else []
+        if (change := self._read_change(message, record.key)) is None:
+            return []
+        rows = changes.edges_of(change, self._paths, self._layout.where)
+        if self._timed and "time" not in self._layout.fields:
+            committed = change.committed
+            if isinstance(committed, int):
+                committed = committed * SECONDS["ms"] / SECONDS[self._layout.time_unit]
+            rows = [row | {"time": committed} if row.get("time") is None else row for row in rows]
+        return rows
+
+    def _set_time(self, edge: Edge, record: Record) -> None:
+        if self._paths.get("time") == RECORD_TIME:
+            edge.time = record.timestamp / 1000
+        elif edge.time is not None:
+            edge.time = seconds_of(edge.time, SECONDS[self._layout.time_unit])
+            check_not_ahead(edge.time, record.timestamp)
+        elif edge.op not in ("delete", "delete_node"):
+            raise RecordError("the time is missing, and the window needs it")
+
+
+def _check_depth(value: bytes) -> None:
+    if value.count(b"[") + value.count(b"{") > MAX_DEPTH:
+        steps = _STRINGS.sub(b"", value).translate(_STEPS, _NOT_BRACKETS)
+        if np.frombuffer(steps, np.int8).cumsum(dtype=np.int32).max(initial=0) > MAX_DEPTH:
+            raise RecordError(f"the JSON is nested more than {MAX_DEPTH} levels deep")

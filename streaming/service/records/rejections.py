@@ -1,0 +1,101 @@
+"""Bad records: their message on the rejected topic, and a hint when nearly all are bad."""
+
+import base64
+import codecs
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Literal, Self
+
+import msgspec
+import pyarrow as pa
+
+from warmcut.streaming.service.kafka.reader import Record
+from warmcut.streaming.service.logs import log
+from warmcut.streaming.service.records.arrow import STREAM_START
+from warmcut.streaming.service.records.changes import without_schema
+from warmcut.streaming.service.records.layout import Layout, paths_in
+
+# JSON may write a byte as six, and the result must fit a message of 1 MiB.
+_KEPT_BYTES = 64 << 10
+_KEPT_CHARACTERS = 1024
+_NEARLY_ALL = 0.9
+_QUIET_SECONDS = 30.0
+_FIELDS_SHOWN = 30
+
+
+class Rejection(msgspec.Struct):
+    partition: int
+    offset: int
+    reason: str
+    key: str | None
+    value: str | None
+    encoding: Literal["utf-8", "base64"]
+    truncated: bool
+
+    @classmethod
+    def of(cls, record: Record, reason: object) -> Self:
+        kept = (record.value or b"")[:_KEPT_BYTES]
+        truncated = len(record.value or b"") > len(kept)
+        encoding: Literal["utf-8", "base64"] = "utf-8"
+        try:
+            text = codecs.getincrementaldecoder("utf-8")().decode(kept, final=not truncated)
+        except UnicodeDecodeError:
+            text, encoding = base64.b64encode(kept).decode(), "base64"
+        key = None if record.key is None else record.key[:_KEPT_CHARACTERS].decode(errors="replace")
+        value = None if record.value is None else text
+        why = str(reason)[:_KEPT_CHARACTERS]
+        return cls(record.partition, record.offset, why, key, value, encoding, truncated)
+
+    def within(self, room: int) -> Self:
+        """This rejection, cut further if it would not fit a message of `room` bytes."""
+        if self.value is None or len(msgspec.json.encode(self)) <= room:
+            return self
+        kept = room // 32 * 4  # an eighth, in whole groups of base64
+        return msgspec.structs.replace(self, value=self.value[:kept], truncated=True)
+
+
+def mismatch(
+    layout: Layout, records: Sequence[Record], rejected: Sequence[Rejection]
+) -> str | None:
+    """The expected and the seen fields, if nearly all of `records` were rejected."""
+    if not rejected or len(rejected) < _NEARLY_ALL * len(records):
+        return None
+    last = rejected[-1]
+    sample = next(r for r in records if (r.partition, r.offset) == (last.partition, last.offset))
+    paths = layout.paths(timed=False)
+    seen = ", ".join(repr(name[:80]) for name in _fields_in(sample.value or b"")) or "no fields"
+    return (
+        f"{len(rejected)} of {len(records)} records were rejected ({last.reason}). Expected the "
+        f"fields {paths['source']!r} and {paths['target']!r} in the format {layout.format}, "
+        f"and saw {seen}. See --field and --format"
+    )
+
+
+def _fields_in(value: bytes) -> list[str]:
+    with suppress(ValueError, OSError, RecursionError, pa.ArrowException):
+        if value.startswith(STREAM_START):
+            return list(pa.ipc.open_stream(value).schema.names[:_FIELDS_SHOWN])
+        found = without_schema(msgspec.json.decode(value))
+        first = found[0] if isinstance(found, list) and found else found
+        if isinstance(first, dict):
+            return list(islice(paths_in(first), _FIELDS_SHOWN))
+    return []
+
+
+class RejectionLog:
+    """Logs rejected records, at most twice a minute."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._logged = {"some": -_QUIET_SECONDS, "nearly all": -_QUIET_SECONDS}
+
+    def note(self, records: Sequence[Record], rejected: Sequence[Rejection]) -> None:
+        kind = "nearly all" if len(rejected) >= _NEARLY_ALL * len(records) else "some"
+        if rejected and time.monotonic() - self._logged[kind] >= _QUIET_SECONDS:
+            self._logged[kind] = time.monotonic()
+            plain = (
+                f"{len(rejected)} of {len(records)} records were rejected ({rejected[-1].reason})"
+            )
+            log.warning("%s", mismatch(self._layout, records, rejected) or plain)

@@ -1,0 +1,235 @@
+"""One contract for both databases."""
+
+from collections import Counter
+from itertools import combinations
+
+import numpy as np
+import pytest
+from synthetic import blocks
+
+import warmcut
+from warmcut import InputError, LiveClustering
+from warmcut.core.base import memory
+from warmcut.databases.database import DatabaseError
+
+pytest_plugins = ["database_hosts"]
+
+CLIQUES = [[0, 1, 2, 3, 4], [5, 6, 7, 8, 9]]
+
+
+def weights(graph):
+    source, target, weight = graph.pairs()
+    ends = zip(graph.ids.take(source), graph.ids.take(target), weight.tolist(), strict=True)
+    return {tuple(sorted([a[1], b[1]])): weight for a, b, weight in ends}
+
+
+def test_the_labels_are_those_of_the_same_edges_in_a_table(host):
+    source, target, _ = blocks(120, 4, degree=12)
+    host.people(np.random.default_rng(0).permutation(120).tolist())
+    host.knows(zip(source, target, strict=True))
+    table = {"source": source, "target": target}
+    expected = warmcut.cluster(table, 4, source_type="Person", target_type="Person", seed=3)
+    assert host.project().stream(4, seed=3).to_dict() == expected.to_dict()
+
+
+def test_parallel_and_reciprocal_edges_add_up_and_a_null_weight_is_one(host):
+    host.people(range(4))
+    host.knows([(0, 1), (0, 1), (1, 0), (2, 2)])
+    host.knows([(0, 1), (1, 2)], weight=0.25)
+    host.knows([(2, 3)], weight=0)
+    assert weights(host.project().read()) == {(0, 1): 3.25, (1, 2): 0.25}
+    assert weights(host.project(repeats="last").read()) == {(0, 1): 0.25, (1, 2): 0.25}
+    assert weights(host.project(weight=None).read()) == {(0, 1): 4, (1, 2): 1, (2, 3): 1}
+    assert host.project().stream().to_dict()["Person", 3] == -1
+
+
+def test_another_property_can_be_the_weight(host):
+    host.two_cliques().run("MATCH (:Person {id: 4})-[r]->(:Person {id: 5}) SET r.since = 7")
+    assert host.project(weight="since").read().total_weight == 27
+    with pytest.raises(InputError, match="'wieght'"):
+        host.project(weight="wieght").read()
+
+
+@pytest.mark.parametrize("weight", ["-2", "1e308 * 10.0"])
+def test_a_bad_weight_names_its_edge(host, weight):
+    host.two_cliques().knows([(3, 10)], weight)
+    with pytest.raises(InputError, match=r"^edge \(Person:3, Person:10\) has the weight"):
+        host.project().write()
+
+
+def test_write_stores_only_what_differs_and_clears_stale_labels(host):
+    projection = host.two_cliques().project()
+    report = projection.write("community")
+    assert (report.nodes, report.edges, report.k, report.written) == (11, 21, 2, 10)
+    assert host.groups("community") == CLIQUES
+    assert host.stored("community")[10] is None
+    assert projection.write("community").written == 0
+    host.run("MATCH (:Person)-[r:Knows]->(:Person {id: 9}) DELETE r")
+    assert projection.write("community").written == 1
+    assert host.stored("community")[9] is None
+
+
+def test_stats_and_estimate(host, monkeypatch):
+    projection = host.two_cliques().project()
+    stats, estimate = projection.stats(2), projection.estimate()
+    assert stats.modularity == pytest.approx(20 / 21 - 1 / 2)
+    assert (stats.smallest, stats.largest, stats.without_edges, stats.written) == (5, 5, 1, 0)
+    assert (estimate.nodes, estimate.relationships, estimate.fits) == (11, 21, True)
+    monkeypatch.setattr(memory, "_ALWAYS_FITS", 0)
+    monkeypatch.setattr(memory, "available_bytes", lambda: 10)
+    with pytest.raises(warmcut.TooLargeError, match="11 nodes and 21 edges"):
+        projection.read()
+
+
+def test_any_method_can_be_written(host):
+    projection = host.two_cliques().project()
+    projection.run(lambda graph: warmcut.cluster(graph, 2, method="exact"), "cluster")
+    assert host.groups() == CLIQUES
+    with pytest.raises(InputError, match="the graph that it is given"):
+        projection.run(lambda graph: warmcut.cluster([(0, 1)]), "cluster")
+
+
+def test_hubs_can_be_left_out(host):
+    host.two_cliques().knows([(10, other) for other in range(10)])
+    for options in {"max_degree": 8}, {"ignore_nodes": ["Person:10"]}:
+        host.project(**options).attach()
+        assert host.groups() == CLIQUES
+
+
+@pytest.mark.parametrize(("property", "cause"), [("id", "key"), ("name", "choose another")])
+def test_labels_replace_neither_the_key_nor_other_data(host, property, cause):
+    host.two_cliques().run("MATCH (p:Person {id: 2}) SET p.name = '17'")
+    before = host.stored(property)
+    with pytest.raises(InputError, match=cause):
+        host.project().write(property)
+    assert host.stored(property) == before
+
+
+def test_a_mistyped_relationship_is_refused(host):
+    with pytest.raises(InputError, match="'Knwos', only 'Knows'"):
+        host.two_cliques().project("Knwos").attach()
+
+
+def test_create_and_delete_lead_to_the_right_labels(host):
+    attached = host.two_cliques().project().attach()
+    before = host.stored()
+    assert host.groups() == CLIQUES
+
+    host.run("MATCH (p:Person {id: 7}) CREATE (:Person {id: 11})-[:Knows]->(p)")
+    report = attached.sync()
+    assert (report.added, report.removed, report.reweighted, report.written) == (1, 0, 0, 1)
+    assert host.stored() == before | {11: before[7]}
+
+    host.run("MATCH (:Person {id: 11})-[r:Knows]->() DELETE r")
+    assert attached.sync().written == 1
+    assert host.stored() == before | {11: None}
+    assert attached.live.clustering().to_dict()["Person", 11] == -1
+
+    host.run("MATCH (:Person {id: 0})-[r:Knows]->() DELETE r")
+    host.knows([(0, 6), (0, 7)])
+    report = attached.sync()
+    assert (report.added, report.removed, report.written) == (2, 4, 1)
+    assert host.stored() == before | {0: before[7], 11: None}
+
+    idle = attached.sync()
+    assert (idle.epoch, idle.written, idle.events) == (report.epoch, 0, [])
+
+
+def test_a_new_weight_moves_a_node(host):
+    host.two_cliques().knows([(10, 0), (10, 1), (10, 9)])
+    attached = host.project().attach()
+    assert host.stored()[10] == host.stored()[0]
+    host.run("MATCH (:Person {id: 10})-[r:Knows]->(:Person {id: 9}) SET r.weight = 4")
+    assert attached.sync().reweighted == 1
+    assert host.stored()[10] == host.stored()[9]
+
+
+def test_a_new_community_is_born(host):
+    attached = host.two_cliques().project().attach()
+    host.people(range(20, 25))
+    host.knows([*combinations(range(20, 25), 2), (20, 0)])
+    report = attached.sync()
+    assert host.groups() == [*CLIQUES, list(range(20, 25))]
+    assert ([event["type"] for event in report.events], report.written) == (["birth"], 5)
+
+
+def test_a_recreated_node_gets_its_label_back(host):
+    attached = host.two_cliques().project().attach()
+    before = host.stored()
+    host.run("MATCH (p:Person {id: 0}) DETACH DELETE p")
+    host.people([0])
+    host.knows([(0, other) for other in range(1, 5)])
+    report = attached.sync()
+    assert (report.added, report.removed, report.written) == (0, 0, 1)
+    assert host.stored() == before
+
+
+def test_the_graph_may_become_empty_and_fill_again(host):
+    attached = host.two_cliques().project().attach(k=2)
+    host.run("MATCH (p:Person) DETACH DELETE p")
+    assert (attached.sync().k, len(attached.live)) == (0, 0)
+    assert host.project().write().nodes == 0
+    host.two_cliques()
+    attached.sync()
+    assert host.groups() == CLIQUES
+
+
+def test_the_live_graph_follows_random_changes(host):
+    rng, people, rows = np.random.default_rng(1), set(range(11)), Counter()
+    attached = host.two_cliques().project().attach()
+    rows.update(weights(attached.live.graph()))
+    for _ in range(12):
+        gone = int(rng.choice(sorted(people)))
+        new = int(rng.choice(sorted(set(range(30)) - people)))
+        host.run("MATCH (p:Person {id: $id}) DETACH DELETE p", id=gone)
+        host.people([new])
+        people ^= {gone, new}
+        cut, *pairs = (tuple(sorted(rng.choice([*people], 2, False).tolist())) for _ in range(5))
+        host.run("MATCH (:Person {id: $a})-[r]->(:Person {id: $b}) DELETE r", a=cut[0], b=cut[1])
+        host.knows(pairs)
+        rows = Counter({pair: n for pair, n in rows.items() if gone not in pair and pair != cut})
+        rows.update(pairs)
+
+        attached.sync()
+        assert weights(attached.live.graph()) == rows
+        labels = {node[1]: label for node, label in attached.live.clustering().to_dict().items()}
+        linked = {node for pair in rows for node in pair}
+        assert host.stored() == {node: labels[node] if node in linked else None for node in people}
+        assert labels.keys() == people
+
+
+def test_the_next_sync_finishes_a_write_that_failed_halfway(host, monkeypatch):
+    attached = host.two_cliques().project().attach()
+    host.people([20, 21])
+    host.knows([(20, 0), (21, 9)])
+    kind = type(attached.projection.database)
+    write = kind.write
+
+    def write_one(self, property, contents, nodes, labels):
+        write(self, property, contents, nodes[:1], labels[:1])
+        raise DatabaseError("the connection broke")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(kind, "write", write_one)
+        with pytest.raises(DatabaseError):
+            attached.sync()
+    assert attached.sync().written == 1
+    assert host.groups() == [[*CLIQUES[0], 20], [*CLIQUES[1], 21]]
+
+
+def test_saved_state_catches_up_and_keeps_its_cluster_ids(host, tmp_path):
+    path = tmp_path / "state"
+    host.two_cliques().project().attach("community", 2).save(path)
+    before = host.stored("community")
+    host.run("MATCH (p:Person {id: 1}) DETACH DELETE p")
+    host.knows([(10, 8)])
+    report = host.project().resume(path).sync()
+    assert (report.epoch, report.added, report.removed, report.written) == (2, 1, 4, 1)
+    del before[1]
+    assert host.stored("community") == before | {10: before[8]}
+
+    with pytest.raises(InputError, match="was saved for"):
+        host.project(weight=None).resume(path)
+    LiveClustering().save(path)
+    with pytest.raises(InputError, match="not attached"):
+        host.project().resume(path)

@@ -1,0 +1,331 @@
+"""Crashes at each point of the commit order, lost state, second instances and outages."""
+
+import errno
+import shutil
+import threading
+import time
+from datetime import UTC, datetime
+
+import pytest
+from brokers import Stream, clique, eventually, groups
+from kafka import KafkaProducer, TopicPartition
+from proxies import END_TRANSACTION, Proxy
+
+from warmcut.demo.local_broker import LocalBroker
+from warmcut.streaming.live import LiveClustering
+from warmcut.streaming.service.checkpoints import Checkpoints
+from warmcut.streaming.service.errors import ServiceError
+from warmcut.streaming.service.kafka.compat import BatchProducer
+from warmcut.streaming.service.kafka.publisher import Publisher
+from warmcut.streaming.service.records.layout import Layout
+from warmcut.streaming.service.settings import Topics
+
+A, B, C = range(5), range(10, 15), range(20, 25)
+STEPS = ["write_labels", "write_rejections", "write_events", "write_progress", "commit"]
+
+
+class Crash(Exception):
+    """Nothing in the service catches this, so nothing is tidied up or saved."""
+
+
+class OnlyFirstAndLast(Checkpoints):
+    def save_if_due(self, state):
+        pass
+
+
+def crashing_after(step):
+    """A publisher that crashes after `step` of the first transaction with a rejection in it."""
+
+    class Crashing(Publisher):
+        is_armed = False
+
+        def publish(self, update, progress):
+            self.is_armed = bool(update.rejections)
+            super().publish(update, progress)
+
+    def crash(self, *args):
+        getattr(Publisher, step)(self, *args)
+        if self.is_armed:
+            raise Crash
+
+    setattr(Crashing, step, crash)
+    return Crashing
+
+
+def first_epoch(stream):
+    """Publish the cliques A and B and stop. Then send C, between two bad records."""
+    stream.create().send([b"bad", clique(A), clique(B)])
+    service = stream.serve()
+    labels = stream.labels(stream.epoch(epoch=1, total_weight=20))
+    service.stop()
+    stream.send([b"bad", clique(C), b"bad"])
+    return labels
+
+
+def assert_counted_once(stream, before):
+    """After one more edge, all has counted once and the first epoch's labels stand."""
+    stream.send([{"source": 0, "target": 1, "weight": 0.5}])
+    epoch = stream.epoch(edge_offsets={"0": 7})
+    assert epoch["total_weight"] == 30.5
+    assert stream.rejected() == [(0, 0), (0, 3), (0, 5)]
+    assert [e["epoch"] for e in stream.epochs()] == list(range(1, epoch["epoch"] + 1))
+    labels = stream.labels(epoch)
+    assert groups(labels) == [set(A), set(B), set(C)]
+    assert before.items() <= labels.items()
+    assert len(stream.records(stream.topics.labels)) == 15
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_a_crash_after_each_step_of_a_transaction(stream, step):
+    before = first_epoch(stream)
+    crashed = stream.serve(
+        publisher=crashing_after(step), checkpoints=OnlyFirstAndLast, interval=3600
+    )
+    assert isinstance(crashed.failure(), Crash)
+    assert len(stream.epochs()) == (2 if step == "commit" else 1)
+    assert len(stream.labels()) == (15 if step == "commit" else 10)
+    stream.serve().ready()
+    assert_counted_once(stream, before)
+
+
+def test_a_crash_after_a_checkpoint_and_before_its_transaction(stream):
+    class NeverCommits(Publisher):
+        def publish(self, update, progress):
+            if not update.rejections:
+                super().publish(update, progress)
+
+    class CrashAfterSaving(Checkpoints):
+        def save_if_due(self, state):
+            if state.live.epoch == 2:
+                self.save(state)
+                raise Crash
+
+    before = first_epoch(stream)
+    crashed = stream.serve(publisher=NeverCommits, checkpoints=CrashAfterSaving, interval=3600)
+    assert isinstance(crashed.failure(), Crash)
+    assert stream.rejected() == [(0, 0)]
+    stream.serve().ready()
+    assert_counted_once(stream, before)
+
+
+def test_a_crash_before_the_first_checkpoint(stream):
+    class CrashOnSaving(Checkpoints):
+        def save(self, state):
+            raise Crash
+
+    before = first_epoch(stream)
+    shutil.rmtree(stream.folder / "state")
+    assert isinstance(stream.serve(checkpoints=CrashOnSaving).failure(), Crash)
+    stream.serve().ready()
+    assert_counted_once(stream, before)
+
+
+def test_a_full_disk_halfway_through_a_checkpoint(stream, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    before = first_epoch(stream)
+    state = stream.folder / "state"
+    intact = (state / "checkpoint").read_bytes()
+    with monkeypatch.context() as patch:
+        patch.setattr("os.fsync", full)
+        assert "No space left" in str(stream.serve().failure())
+    assert (state / "checkpoint").read_bytes() == intact
+    (state / ".checkpoint.1234.tmp").write_bytes(intact[:100])  # as kill -9 would leave it
+    stream.serve().ready()
+    assert_counted_once(stream, before)
+    assert not (state / ".checkpoint.1234.tmp").exists()
+
+
+def test_a_restart_with_no_new_edges_changes_no_label(stream):
+    stream.create().send(clique(A) + clique(B))
+    for number in 1, 2:
+        service = stream.serve()
+        stream.epoch(epoch=number, total_weight=20)
+        service.stop()
+    assert len(stream.records(stream.topics.labels)) == 10
+
+
+def test_lost_state_keeps_the_ids_and_corrects_stale_labels(stream):
+    before = first_epoch(stream)
+    shutil.rmtree(stream.folder / "state")
+    wrong = {"0": before["10"] | {"node": 0}, "ghost": {"node": "ghost", "cluster": 40, "epoch": 1}}
+    for key, label in wrong.items():
+        stream.send([label], topic=stream.topics.labels, key=key.encode())
+    stream.serve()
+    labels = stream.labels(stream.epoch(epoch=2, total_weight=30))
+    assert groups(labels) == [set(A), set(B), set(C)]
+    assert all(labels[key]["cluster"] == label["cluster"] for key, label in before.items())
+    assert labels["20"]["cluster"] > 40
+    assert stream.rejected() == [(0, 0), (0, 3), (0, 5)]
+
+
+def test_a_rebuild_says_so_when_its_settings_reject_the_records(stream, caplog):
+    first_epoch(stream)
+    shutil.rmtree(stream.folder / "state")
+    stream.serve(layout=Layout(fields={"source": "from"})).ready()
+    assert "Expected the fields 'from' and 'target'" in caplog.text
+
+
+def test_a_deleted_labels_topic_is_filled_again_with_the_same_ids(stream):
+    before = first_epoch(stream)
+    stream.delete(stream.topics.labels, stream.topics.progress)
+    stream.serve()
+    assert before.items() <= stream.labels(stream.epoch(epoch=2, total_weight=30)).items()
+
+
+def test_a_second_instance_is_refused_the_folder_and_fences_the_first(stream):
+    stream.create().send(clique(A))
+    first = stream.serve()
+    stream.epoch(total_weight=10)
+    assert "another instance" in str(stream.serve().failure())
+    stream.serve(state=stream.folder / "other").ready()
+    stream.send([b"bad", clique(B)])
+    assert "fenced" in str(first.failure())
+    assert groups(stream.labels(stream.epoch(total_weight=20))) == [set(A), set(B)]
+    assert stream.rejected() == [(0, 10)]
+
+
+def test_state_and_labels_of_other_settings_are_refused_by_name(stream):
+    first_epoch(stream)
+    other = Topics(stream.topics.edges + "-2", stream.topics.labels)
+    stream.create(other.edges)
+    refused = {
+        "edges-topic": {"topics": other},
+        "k None, not 3": {"live": LiveClustering(3, text_ids=True)},
+        "format": {"layout": Layout("neo4j")},
+        repr(stream.topics.edges): {"topics": other, "state": stream.folder / "other"},
+    }
+    for name, changes in refused.items():
+        assert name in str(stream.serve(**changes).failure())
+
+
+def test_a_labels_topic_with_other_records_is_left_alone(stream):
+    stream.create().create(stream.topics.labels)
+    stream.send([{"order": 1}], topic=stream.topics.labels, key=b"1")
+    assert "no label" in str(stream.serve().failure())
+    assert len(stream.records(stream.topics.labels)) == 1
+    assert stream.setting(stream.topics.labels, "cleanup.policy") == "delete"
+
+
+def test_records_lost_to_retention_stop_the_service_unless_it_is_told(stream):
+    first_epoch(stream)
+    stream.admin.delete_records({TopicPartition(stream.topics.edges, 0): 4})
+    assert "offsets 3 to 3 of partition 0" in str(stream.serve().failure())
+    assert "--start-from" in str(stream.serve(state=stream.folder / "new").failure())
+    service = stream.serve(allow_gap=True)
+    stream.epoch(total_weight=30)
+    service.stop()
+    stream.serve(state=stream.folder / "new", start_from="earliest")
+    assert groups(stream.labels(stream.epoch(total_weight=10))) == [set(C)]
+    assert stream.rejected() == [(0, 0), (0, 5)]
+
+
+def test_a_recreated_topic_stops_the_service(stream):
+    stream.create().send(clique(A))
+    service = stream.serve()
+    stream.epoch(total_weight=10)
+    stream.delete(stream.topics.edges)
+    stream.create()
+    assert isinstance(service.failure(), ServiceError)
+    stream.connect()
+    stream.send([b"bad", clique(B)])
+    for state in "state", "new":
+        assert "recreated" in str(stream.serve(state=stream.folder / state).failure())
+    stream.serve(state=stream.folder / "new", start_from="earliest")
+    assert groups(stream.labels(stream.epoch(edge_offsets={"0": 2}))) == [set(B)]
+    assert stream.rejected() == [(0, 0)]
+
+
+@pytest.mark.parametrize(("where", "nodes"), [("latest", 5), ({0: 1}, 10), ("a time", 10)])
+def test_start_from_applies_to_a_new_state_only(stream, where, nodes):
+    now = time.time()
+    stream.create().send([clique(A)], timestamp_ms=int(now - 60) * 1000)
+    stream.send([clique(B)])
+    where = datetime.fromtimestamp(now - 30, UTC) if where == "a time" else where
+    stream.serve(start_from=where).ready().stop()
+    stream.send([clique(C)])
+    service = stream.serve(start_from=where)
+    assert stream.epoch(edge_offsets={"0": 3})["nodes"] == nodes
+    service.stop()
+    assert "began with --start-from" in str(stream.serve(state=stream.folder / "new").failure())
+
+
+def test_a_commit_whose_answer_is_lost_counts_once(stream):
+    before = first_epoch(stream)
+
+    class LosesTheAnswer(Publisher):
+        def publish(self, update, progress):
+            proxy.drop_answer_to = END_TRANSACTION if update.rejections else None
+            super().publish(update, progress)
+
+    with Proxy(stream.address) as proxy:
+        service = stream.serve(address=proxy.address, publisher=LosesTheAnswer)
+        stream.epoch(total_weight=30)
+        proxy.cut()
+        assert_counted_once(stream, before)
+        service.stop()
+
+
+def test_a_short_cut_before_a_commit_needs_no_new_session(stream):
+    before, cuts = first_epoch(stream), [0.2, 0.2]
+
+    class CutsForAMoment(Publisher):
+        def commit(self):
+            if cuts:
+                proxy.is_down = True
+                threading.Timer(cuts.pop(), setattr, [proxy, "is_down", False]).start()
+            super().commit()
+
+    with Proxy(stream.address) as proxy:
+        service = stream.serve(address=proxy.address, publisher=CutsForAMoment)
+        stream.epoch(total_weight=30)
+        assert_counted_once(stream, before)
+        service.stop()
+    assert service.service.monitor.counts["reconnects"] == 0
+
+
+def test_an_outage_longer_than_the_patience_of_a_call(stream, monkeypatch):
+    before = first_epoch(stream)
+
+    class CutsOnce(Publisher):
+        def write_events(self, update):
+            if update.rejections and not service.service.monitor.counts["reconnects"]:
+                proxy.is_down = True
+                monkeypatch.setattr("warmcut.streaming.service.kafka.broker.PATIENCE", 0.3)
+            super().write_events(update)
+
+    with Proxy(stream.address) as proxy:
+        service = stream.serve(address=proxy.address, publisher=CutsOnce)
+        eventually(lambda: service.service and service.service.monitor.counts["reconnects"])
+        assert not service.service.monitor.is_ready
+        monkeypatch.undo()
+        proxy.is_down = False
+        stream.epoch(total_weight=30)
+        assert_counted_once(stream, before)
+        service.stop()
+
+
+def test_transactions_that_never_begin_end_the_service_with_a_hint(stream, monkeypatch):
+    def find_no_coordinator(producer):
+        proxy.is_down = True
+        monkeypatch.setattr("warmcut.streaming.service.kafka.broker.PATIENCE", 0.3)
+        KafkaProducer.init_transactions(producer)
+
+    monkeypatch.setattr(BatchProducer, "init_transactions", find_no_coordinator)
+    with Proxy(stream.create().address) as proxy:
+        failure = stream.serve(address=proxy.address).failure()
+    assert "transaction.state.log.replication.factor" in str(failure)
+
+
+def test_a_broker_restart_is_ridden_out(tmp_path):
+    with LocalBroker(tmp_path / "broker") as broker:
+        stream = Stream(broker.address, tmp_path)
+        before = first_epoch(stream)
+        stream.serve()
+        stream.epoch(total_weight=30)
+        broker.stop()
+        broker.start()
+        stream.connect()
+        assert_counted_once(stream, before)
+        stream.close()

@@ -1,0 +1,245 @@
+"""Warm labels and features are as good as cold ones, stay put, and follow changes of structure."""
+
+import numpy as np
+import pytest
+from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_rand_score
+from streams import feed, random_edges
+from synthetic import adjacency, blocks
+
+import warmcut
+from warmcut import LiveClustering
+from warmcut.core.community.coarsen import Level
+from warmcut.core.community.moves import Rules
+from warmcut.core.community.objective import Objective
+from warmcut.streaming.labels.proposals import Standing, reconcile
+
+N, K = 3000, 10
+
+
+def ari(result, truth):
+    return adjusted_rand_score(truth[result.nodes], result.labels)
+
+
+def features_ari(live, truth):
+    nodes = live.clustering().nodes
+    kmeans = KMeans(len(set(truth[nodes])), n_init=8, random_state=0)
+    return adjusted_rand_score(truth[nodes], kmeans.fit_predict(live.features(nodes)))
+
+
+def edges_arrive():
+    return *blocks(N, K, mixing=0.35), None
+
+
+def nodes_arrive():
+    """The last two communities are born in the last tenth."""
+    source, target, truth, _ = edges_arrive()
+    arrival = np.random.default_rng(0).random(N)
+    arrival = np.where(truth >= K - 2, 0.9 + arrival / 10, arrival)
+    order = np.argsort(np.maximum(arrival[source], arrival[target]), kind="stable")
+    return source[order], target[order], truth, None
+
+
+def graph_is_replaced():
+    """Three graphs with unrelated communities pass through a window, on shifting nodes."""
+    parts, truth = [], np.zeros(2 * N, int)
+    for turn in range(3):
+        source, target, classes = blocks(N, K, mixing=0.35, seed=turn)
+        nodes = np.random.default_rng(turn).permutation(N) + turn * N // 2
+        parts.append((nodes[source], nodes[target]))
+        truth[nodes] = classes
+    return *map(np.concatenate, zip(*parts, strict=True)), truth, len(source)
+
+
+@pytest.mark.parametrize("stream", [edges_arrive, nodes_arrive, graph_is_replaced])
+@pytest.mark.parametrize(("k", "recluster_every"), [(K, None), (None, 100)])
+def test_warm_equals_cold_after_a_thousand_batches(stream, k, recluster_every):
+    source, target, truth, window = stream()
+    live = LiveClustering(k, window=window)
+    feed(live, source, target, 1000, recluster_every)
+    warm_features, warm = features_ari(live, truth), live.recluster()
+    assert ari(warm, truth) >= ari(warmcut.cluster(warm.graph, k), truth) - 0.01
+    live.refilter()
+    assert warm_features >= features_ari(live, truth) - 0.03
+    assert warm_features > 0.85
+
+
+def test_repeated_pairs_do_not_collapse_the_features():
+    source, target, truth = blocks(N, K)
+    live = LiveClustering.from_graph({"source": source, "target": target}, K)
+    for _ in range(1000):
+        live.add_edges([0, 1, 2], [10, 11, 12])
+    assert live.stats().refilterings == 1
+    assert features_ari(live, truth) > 0.97
+
+
+def test_features_stay_comparable_across_refilterings():
+    source, target, _ = blocks(N, K, degree=30)
+    live, half = LiveClustering(K), len(source) // 2
+    live.add_edges(source[:half], target[:half])
+    before = live.features(range(N))
+    feed(live, source[half:], target[half:], 10)
+    live.refilter()
+    after = live.features(range(N))
+    assert live.stats().refilterings >= 3
+    assert np.median((before * after).sum(axis=1)) > 0.85
+    assert np.median((before * np.roll(after, 1, axis=0)).sum(axis=1)) < 0.5
+
+
+def test_a_newborn_community_shows_in_the_features_before_any_refiltering():
+    source, target, truth = blocks(N, K)
+    live, born = (
+        LiveClustering.from_graph({"source": source, "target": target}),
+        np.arange(N, N + 200),
+    )
+    inside, outside = random_edges(born, born, 1600), random_edges(born, np.arange(N), 800)
+    order = np.random.default_rng(0).permutation(2400)
+    feed(live, *(np.concatenate(ends)[order] for ends in zip(inside, outside, strict=True)), 50)
+    assert live.stats().refilterings == 1
+    assert features_ari(live, np.append(truth, [K] * 200)) > 0.97
+    assert all(node in born for node, _ in live.similar(N, 20))
+
+
+@pytest.mark.parametrize("k", [K, None])
+def test_labels_stay_put(k):
+    source, target, _ = blocks(N, K, mixing=0.5)
+    live, step = LiveClustering(k), len(source) // 200
+    live.add_edges(source[: -5 * step], target[: -5 * step])
+    before = live.recluster()
+    live.refilter()
+    assert live.recluster().to_dict() == before.to_dict()
+    for first in range(len(source) - 5 * step, len(source), step):
+        live.add_edges(source[first : first + step], target[first : first + step])
+        after = live.recluster()
+        assert np.mean(after.labels != before.labels) == live.stats().churn <= 0.005
+        assert after.events == []
+        before = after
+
+
+@pytest.mark.parametrize("due", [False, True])
+def test_a_lucky_trade_of_a_split_for_a_merge_waits_until_its_clusters_have_changed(due):
+    """Of six tight pairs, the third and fourth are tied a little more than the first two."""
+    source, target = [0, 2, 4, 6, 8, 10, 1, 5], [1, 3, 5, 7, 9, 11, 2, 6]
+    level = Level.by_volume(adjacency(source, target, [100] * 6 + [5, 18]))
+    present = np.array([0, 0, 0, 0, 1, 1, 2, 2, 3, 3, 4, 4], np.int32)
+    proposal = np.array([0, 0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4], np.int32)  # it misplaces node 10
+    rules = Rules(Objective.modularity(level.mass.sum()), may_empty=False)
+    standing = Standing(present, np.ones(12, bool), np.full(12, due))
+    labels = reconcile(level, standing, proposal, rules, 5)
+    assert (labels[4] == labels[6], labels[0] != labels[2]) == (due, due)
+
+
+def test_small_clusters_that_join_a_large_one_late_are_told_apart():
+    """Modularity would keep the large one in pieces, and `cluster` does not."""
+    groups = np.split(np.arange(3400), [3000, 3300])
+    live = LiveClustering(3)
+    for nodes in groups:
+        inside = random_edges(nodes, nodes, 9 * len(nodes))
+        outside = random_edges(nodes, np.arange(nodes[-1]), len(nodes))
+        live.add_edges(*np.concatenate([inside, outside], axis=1))
+        result = live.recluster()
+    truth = np.repeat(range(3), list(map(len, groups)))
+    assert ari(result, truth) >= ari(warmcut.cluster(result.graph, 3), truth) - 0.01 > 0.95
+    live.add_edges(*random_edges(groups[0], groups[0], 170, seed=1))
+    assert live.recluster().to_dict() == result.to_dict()
+
+
+class Scene:
+    """A clustered graph of communities of 300 nodes, and ways to change them."""
+
+    def __init__(self, communities, k_given):
+        self.n, self.count = 300 * communities, communities
+        self.source, self.target, self.truth = blocks(self.n, communities)
+        edges = {"source": self.source, "target": self.target}
+        self.live = LiveClustering.from_graph(edges, communities if k_given else None)
+        self.ids = self.live.labels(range(communities)).tolist()
+
+    def nodes(self, community):
+        return np.flatnonzero(self.truth == community)
+
+    def merge(self):
+        feed(self.live, *random_edges(self.nodes(0), self.nodes(1), 3000), 5)
+        self.truth[self.nodes(1)] = 0
+
+    def split(self):
+        self.truth[self.nodes(2)[180:]] = self.count
+        cut = (self.truth[self.source] + self.truth[self.target] == 2 + self.count) & (
+            np.abs(self.truth[self.source] - self.truth[self.target]) == self.count - 2
+        )
+        self.live.remove_edges(self.source[cut], self.target[cut])
+
+    def birth(self):
+        born = np.arange(self.n, self.n + 300)
+        self.live.add_edges(*random_edges(born, np.arange(self.n), 600))
+        feed(self.live, *random_edges(born, born, 2400), 5)
+        self.truth = np.append(self.truth, [self.count + 1] * 300)
+
+    def death(self):
+        self.live.remove_nodes(self.nodes(3))
+
+    def gathering(self):
+        """Old nodes from all communities turn to each other."""
+        chosen = np.arange(200)
+        feed(self.live, *random_edges(chosen, chosen, 6000), 5)
+        self.truth[chosen] = self.count + 2
+
+    def recluster(self):
+        """The events by their type, once every community is seen to be one cluster."""
+        result = self.live.recluster()
+        labels = self.live.labels(range(len(self.truth)))
+        majorities = []
+        for community in np.unique(self.truth[labels >= 0]):
+            values, counts = np.unique(labels[self.truth == community], return_counts=True)
+            assert counts.max() > 0.9 * counts.sum()
+            majorities.append(values[counts.argmax()])
+        assert len(set(majorities)) == len(majorities) == result.k
+        events = {event["type"]: event for event in result.events}
+        assert len(events) == len(result.events)
+        return events
+
+
+@pytest.fixture(params=["everything", "what has changed"])
+def reviewing(request, monkeypatch):
+    """A small graph is reviewed whole. Make it count as large, too."""
+    if request.param != "everything":
+        monkeypatch.setattr("warmcut.streaming.labels.reclusterer._SPARE_WORK", 0)
+
+
+@pytest.mark.usefixtures("reviewing")
+class TestChangesOfStructure:
+    def test_each_is_found_and_reported(self):
+        scene = Scene(20, k_given=False)
+        scene.merge()
+        (merge,) = scene.recluster().values()
+        assert (merge["type"], sorted(merge["from"])) == ("merge", sorted(scene.ids[:2]))
+        assert merge["cluster"] in scene.ids[:2]
+
+        scene.split()
+        (split,) = scene.recluster().values()
+        assert (split["type"], split["cluster"]) == ("split", scene.ids[2])
+        assert split["into"] == scene.live.labels([2, scene.nodes(20)[0]]).tolist()
+
+        scene.birth()
+        (birth,) = scene.recluster().values()
+        assert (birth["type"], birth["epoch"]) == ("birth", 4)
+        assert birth["cluster"] > max(split["into"])
+
+        scene.death()
+        (death,) = scene.recluster().values()
+        assert (death["type"], death["cluster"]) == ("death", scene.ids[3])
+        assert scene.live.labels(range(4, 20)).tolist() == scene.ids[4:]
+
+    @pytest.mark.parametrize("gain", ["split", "birth"])
+    @pytest.mark.parametrize("loss", ["merge", "death"])
+    def test_with_k_given_one_makes_room_for_another(self, gain, loss):
+        scene = Scene(20, k_given=True)
+        getattr(scene, gain)()
+        assert scene.live.recluster().k == 20
+        getattr(scene, loss)()
+        scene.recluster()
+        assert scene.live.stats().k == 20
+
+    def test_a_community_that_forms_out_of_many(self):
+        scene = Scene(20, k_given=False)
+        scene.gathering()
+        assert list(scene.recluster()) == ["birth"]
