@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from warmcut.adapters.load import to_graph
 from warmcut.adapters.results.clustering import Clustering
+from warmcut.core.base.choices import MethodName, ObjectiveName
 from warmcut.core.base.progress import Progress, reporting_to
-from warmcut.core.methods.options import MethodName, MethodOptions
-from warmcut.core.spectral.laplacian import ObjectiveName
+from warmcut.core.methods.options import MethodOptions
+from warmcut.core.methods.solve import solve
 
 if TYPE_CHECKING:
-    from warmcut.core.methods.exact import Rounding
+    from warmcut.core.base.choices import Rounding
 
 
 def cluster(
@@ -77,7 +78,7 @@ def cluster(
             return cluster_on_dask(graph, options, **reading)
         built = to_graph(graph, **reading)
         adjacency, position = built.canonical()
-        return Clustering(options.solve(adjacency)[position], built)
+        return Clustering(solve(adjacency, options)[position], built)
 
 
 def _is_dask_frame(value: object) -> bool:

@@ -14,11 +14,10 @@ from warmcut.adapters.results.clustering import Clustering
 from warmcut.api import cluster
 from warmcut.core.base.arrays import Floats
 from warmcut.core.base.checks import check_integer
+from warmcut.core.base.choices import MethodName, ObjectiveName
 from warmcut.core.base.errors import InputError, TooLargeError
 from warmcut.core.base.extras import needs_extra
 from warmcut.core.base.memory import require_memory
-from warmcut.core.methods.options import MethodName
-from warmcut.core.spectral.laplacian import ObjectiveName
 
 with needs_extra("sklearn"):
     from sklearn.base import BaseEstimator, ClusterMixin

@@ -21,6 +21,7 @@ from warmcut.adapters.results.partitions import Labelling, to_labelling
 from warmcut.core.base.adjacency import Adjacency
 from warmcut.core.base.arrays import Floats
 from warmcut.core.base.checks import check_choice, check_integer
+from warmcut.core.base.choices import ObjectiveName
 from warmcut.core.base.components import WIDEST_RANGE, components
 from warmcut.core.base.errors import InputError
 from warmcut.core.spectral.chebyshev import Filter, Interval, jackson
@@ -28,7 +29,7 @@ from warmcut.core.spectral.eigencount import Moments, projector
 from warmcut.core.spectral.features import regularizer, sketch
 from warmcut.core.spectral.interpolation import Roughness, check_work, interpolate_labels
 from warmcut.core.spectral.kmeans import unit_rows
-from warmcut.core.spectral.laplacian import Laplacian, ObjectiveName
+from warmcut.core.spectral.laplacian import Laplacian
 
 _ORDER = 50
 _MOST_ORDER = 5_000

@@ -1,6 +1,7 @@
 """Checks of users' arguments, with messages that name them."""
 
 import math
+import secrets
 from collections.abc import Sequence
 from numbers import Integral, Real
 
@@ -20,3 +21,12 @@ def check_positive(name: str, value: object) -> None:
 def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
     if value not in choices:
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def checked_seed(seed: object) -> int:
+    """Any integer, as a seed below 2⁶³. None draws one."""
+    if seed is None:
+        return secrets.randbits(63)
+    if isinstance(seed, bool) or not isinstance(seed, Integral):
+        raise InputError(f"seed must be an integer or None, not {seed!r}")
+    return int(seed) % 2**63

@@ -8,6 +8,7 @@ from warmcut.core.base.compiled import kernel
 from warmcut.core.base.groups import components_within, lift, renumber
 from warmcut.core.community.coarsen import Level
 from warmcut.core.methods.options import MethodOptions
+from warmcut.core.methods.solve import solve
 
 # Seeds that nobody clusters with, so that these runs are independent of the one they judge.
 _SEEDS = range(2**62, 2**62 + 4)
@@ -37,7 +38,7 @@ def confidence(graph: Adjacency, labels: Indices) -> Floats:
     rest = np.flatnonzero(~island).astype(np.int32)
     if len(rest):
         graph, labels = graph.subgraph(rest), renumber(labels[rest])
-        runs = (MethodOptions(int(labels.max()) + 1, seed=seed).solve(graph) for seed in _SEEDS)
+        runs = (solve(graph, MethodOptions(int(labels.max()) + 1, seed=seed)) for seed in _SEEDS)
         overlap = sum(_overlap(labels, run) for run in runs) / len(_SEEDS)
         inside = np.empty(graph.n)
         _share_inside(graph, labels, inside)

@@ -1,19 +1,16 @@
 """Classical spectral clustering: k eigenvectors, then a rounding."""
 
-from typing import Literal, get_args
-
 import numpy as np
 
 from warmcut.core.base.adjacency import Adjacency
 from warmcut.core.base.arrays import Floats, Indices
 from warmcut.core.base.blas import one_blas_thread
-from warmcut.core.base.checks import check_choice
+from warmcut.core.base.choices import ObjectiveName, Rounding
 from warmcut.core.base.components import forced_partition, within_range
 from warmcut.core.base.errors import InputError
 from warmcut.core.base.groups import renumber
 from warmcut.core.spectral.eigen import lowest_eigenpairs
 from warmcut.core.spectral.kmeans import unit_rows
-from warmcut.core.spectral.laplacian import ObjectiveName
 from warmcut.core.spectral.rounding import (
     SDP_NODES,
     best_kmeans,
@@ -22,8 +19,6 @@ from warmcut.core.spectral.rounding import (
     sdp_denoise,
     spread_rows,
 )
-
-Rounding = Literal["kmeans", "projective", "fiedler", "sdp"]
 
 
 def exact(
@@ -57,7 +52,6 @@ def _round(
 
 
 def _check(rounding: str, n: int, k: int) -> None:
-    check_choice("rounding", rounding, get_args(Rounding))
     if rounding == "fiedler" and k != 2:
         raise InputError(f"the Fiedler sweep makes two clusters, so it needs k=2, not k={k}")
     if rounding == "sdp" and n > SDP_NODES:

@@ -8,13 +8,14 @@ import numpy as np
 
 from warmcut.core.base.adjacency import Adjacency
 from warmcut.core.base.arrays import Indices
+from warmcut.core.base.choices import ObjectiveName
 from warmcut.core.base.components import forced_partition, within_range
 from warmcut.core.base.errors import InputError
 from warmcut.core.base.groups import renumber
 from warmcut.core.spectral.eigencount import projector
 from warmcut.core.spectral.interpolation import Roughness, check_work, interpolate_labels
 from warmcut.core.spectral.kmeans import unit_rows
-from warmcut.core.spectral.laplacian import Laplacian, ObjectiveName
+from warmcut.core.spectral.laplacian import Laplacian
 from warmcut.core.spectral.rounding import best_kmeans, fill_empty, ward_centres
 
 ORDER = 50

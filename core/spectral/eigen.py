@@ -16,10 +16,10 @@ from scipy.sparse.linalg import ArpackError, LinearOperator, SuperLU, eigsh, lob
 from warmcut.core.base.adjacency import Adjacency
 from warmcut.core.base.arrays import Floats
 from warmcut.core.base.blas import one_blas_thread
+from warmcut.core.base.choices import ObjectiveName
 from warmcut.core.base.components import components
 from warmcut.core.base.errors import TooLargeError
 from warmcut.core.base.progress import report
-from warmcut.core.spectral.laplacian import ObjectiveName
 
 DENSE_NODES = 5_000  # up to here, any number of eigenvectors
 _MOST_WORK = 2 * 10**9  # above that, the limit on n k²

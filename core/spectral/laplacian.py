@@ -1,11 +1,12 @@
 """Graph Laplacians, and the one product in which filtering spends its time."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from warmcut.core.base.adjacency import Adjacency
 from warmcut.core.base.arrays import Floats, Indices, Signals
+from warmcut.core.base.choices import ObjectiveName
 from warmcut.core.base.compiled import inlined, kernel
 from warmcut.core.base.simd import (
     Lanes,
@@ -19,7 +20,6 @@ from warmcut.core.base.simd import (
 )
 from warmcut.core.base.threads import over_blocks
 
-ObjectiveName = Literal["normalized", "ratio"]
 Factors = tuple[float, float, float, float]
 
 # Far enough ahead to cover a read from memory, near enough to stay in the first cache.

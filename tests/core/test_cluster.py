@@ -207,6 +207,13 @@ def test_labels_are_the_same_with_any_number_of_threads(tmp_path):
         np.testing.assert_array_equal(np.load(tmp_path / "labels.npy"), result.labels)
 
 
+def test_any_integer_is_a_seed_and_none_draws_one():
+    edges = table(*blocks(600, 6, degree=4, mixing=0.7)[:2])
+    runs = [warmcut.cluster(edges, seed=seed).labels for seed in (-1, np.int8(-1), None, None)]
+    assert np.array_equal(*runs[:2])
+    assert not np.array_equal(*runs[2:])
+
+
 def test_confidence_predicts_which_nodes_another_seed_moves():
     edges = table(*blocks(2000, 4, degree=8, mixing=0.5)[:2])
     first, second = (warmcut.cluster(edges, 4, seed=seed) for seed in (0, 1))
@@ -223,7 +230,7 @@ def test_confidence_predicts_which_nodes_another_seed_moves():
         ({"method": "fast"}, "method must be one of"),
         ({"objective": "cut"}, "objective must be one of"),
         ({"resolution": float("nan")}, "resolution must be"),
-        ({"seed": -1}, "seed must be"),
+        ({"seed": 0.5}, "seed must be"),
         ({"k": 2, "min_cluster_size": 2}, "only when k"),
         ({"progress": True}, "progress must be a function"),
         ({"sample": "all"}, "textbook"),
