@@ -4,7 +4,7 @@ import synthetic
 from hypothesis import given
 from hypothesis import strategies as st
 
-from warmcut.core.base import compiled
+from warmcut.core.base import threads
 from warmcut.core.base.assemble import assemble, pack_symmetric
 
 ROWS = st.lists(st.tuples(st.integers(0, 8), st.integers(0, 8), st.sampled_from([0, 0.1, 1, 7.5])))
@@ -30,9 +30,9 @@ def test_matches_a_dense_model(rows, repeats, weighted):
 
 
 @pytest.mark.parametrize(("nodes", "rows"), [(64, 300_000), (4096, 50_000), (200_000, 300_000)])
-@pytest.mark.parametrize("threads", [1, 2])
-def test_matches_scipy_across_buckets_and_threads(nodes, rows, threads, monkeypatch):
-    monkeypatch.setattr(compiled, "thread_count", lambda: threads)
+@pytest.mark.parametrize("count", [1, 2])
+def test_matches_scipy_across_buckets_and_threads(nodes, rows, count, monkeypatch):
+    monkeypatch.setattr(threads, "thread_count", lambda: count)
     rng = np.random.default_rng(nodes)
     source, target = rng.integers(nodes, size=(2, rows))
     source[::3] = nodes - 1  # a hub

@@ -299,18 +299,18 @@ def test_readers_on_other_threads_change_nothing():
 
 
 @pytest.mark.parametrize(
-    "step", ["membership.Membership.note", "warm.sketch", "review.round_features"]
+    "step", ["membership.Membership.note", "warm.sketch", "reclusterer.round_features"]
 )
 def test_an_interrupt_leaves_a_whole_batch_and_valid_labels(step, monkeypatch):
     source, target, _ = blocks(400, 4)
-    live, real = LiveClustering(), pkgutil.resolve_name(f"warmcut.streaming.{step}")
+    live, real = LiveClustering(), pkgutil.resolve_name(f"warmcut.streaming.labels.{step}")
 
     def interrupted(*args, **options):
         signal.raise_signal(signal.SIGINT)
         return real(*args, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(f"warmcut.streaming.{step}", interrupted)
+        patch.setattr(f"warmcut.streaming.labels.{step}", interrupted)
         with pytest.raises(KeyboardInterrupt):
             live.add_edges(source, target)
     assert live.stats().total_weight == len(source)
