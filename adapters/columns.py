@@ -6,7 +6,7 @@ Errors count rows from 0, as Python does.
 import array
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Set
-from datetime import UTC, date, datetime
+from datetime import date
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -22,6 +22,7 @@ from warmcut.adapters.arrow import (
     is_text,
     to_numpy,
 )
+from warmcut.adapters.times import UNITS, unix_seconds
 from warmcut.core.base.arrays import Flags, Floats
 from warmcut.core.base.errors import InputError
 
@@ -34,12 +35,17 @@ _INT64 = np.iinfo(np.int64)
 class RowError(InputError):
     """A value that cannot be used. A file reader turns its row into a line number."""
 
-    def __init__(self, row: int, problem: str) -> None:
-        super().__init__(row, problem)
-        self.row, self.problem = row, problem
+    def __init__(self, row: int, *problem: object) -> None:
+        super().__init__(row, *problem)
+        self.row, self.problem = row, InputError(*problem)
 
-    def __str__(self) -> str:
-        return f"row {self.row}: {self.problem}"
+    @property
+    def parts(self) -> tuple[object, ...]:
+        return f"row {self.row}: ", self.problem
+
+
+class WeightError(RowError):
+    """A weight that cannot be used."""
 
 
 def edge_columns(
@@ -97,7 +103,7 @@ def checked_weights(
         found = "no weight (it is missing)" if value is None else f"the weight {value!r}"
         found += ", which is text" * isinstance(value, str)
         rule = "a weight must be a finite number that is not negative"
-        raise RowError(row, f"edge {edge(row)} has {found}; {rule}")
+        raise WeightError(row, f"edge {edge(row)} has {found}; {rule}")
     return weights
 
 
@@ -288,8 +294,7 @@ def _arrow_times(values: pa.Array) -> Any:
     if pa.types.is_date(values.type):
         values = values.cast(pa.timestamp("s"))
     if pa.types.is_timestamp(values.type):
-        per_second = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[values.type.unit]
-        seconds = _floats(values.cast(pa.int64())) / per_second
+        seconds = _floats(values.cast(pa.int64())) / UNITS[values.type.unit]
         return pa.array(seconds, from_pandas=True) if values.null_count else seconds
     return values
 
@@ -298,10 +303,5 @@ def _seconds(value: Any) -> Any:
     """A date as Unix seconds, and anything else as it is."""
     if isinstance(value, np.datetime64):
         return (value - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-    if not isinstance(value, str | date):
-        return value
-    try:
-        moment = value if isinstance(value, datetime) else datetime.fromisoformat(str(value))
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-    except ValueError:
-        return value
+    seconds = unix_seconds(value) if isinstance(value, str | date) else None
+    return value if seconds is None else seconds

@@ -2,18 +2,18 @@
 
 import math
 import warnings
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from warmcut.adapters.arrow import from_numpy
-from warmcut.adapters.columns import Column, as_list, id_column
-from warmcut.adapters.nodes import NodeIds, node_text
+from warmcut.adapters.columns import Column
+from warmcut.adapters.nodes import NodeIds
 from warmcut.adapters.numbering import inverse
+from warmcut.adapters.options import GraphOptions, node_text, spellings
 from warmcut.core.base.adjacency import Adjacency
 from warmcut.core.base.arrays import Floats, Indices
 from warmcut.core.base.assemble import assemble
@@ -86,15 +86,12 @@ class Graph:
         found = zip(self.ids.take(top), neighbours[top].tolist(), strict=True)
         return [Hub(node, size, size / (self.n - 1)) for node, size in found]
 
-    def without(
-        self, ignore_nodes: Iterable[Hashable] | None = (), max_degree: int | None = None
-    ) -> "Graph":
+    def without(self, ignore_nodes: Any = (), max_degree: int | None = None) -> "Graph":
         """The graph without the edges of some nodes, and of those with over `max_degree`
         neighbours. The nodes themselves stay."""
-        dropped = [] if ignore_nodes is None else self._find(ignore_nodes)
+        options = GraphOptions(ignore_nodes=ignore_nodes, max_degree=max_degree)
+        dropped = self._find(options)
         if max_degree is not None:
-            if not isinstance(max_degree, Integral) or max_degree < 1:
-                raise InputError(f"max_degree must be a positive integer, not {max_degree!r}")
             neighbours = self.adjacency.end - self.adjacency.start
             dropped += np.flatnonzero(neighbours > max_degree).tolist()
         if not dropped:
@@ -141,22 +138,22 @@ class Graph:
         size = f"{self.n:,} nodes, {self.edges:,} edges"
         return f"<Graph: {size}, total weight {self.total_weight:,.10g}>"
 
-    def _find(self, nodes: Iterable[Hashable]) -> list[int]:
-        """The positions of nodes given as they are, or as text like `17` or `user:17`."""
-        is_one_node = isinstance(nodes, tuple) and len(nodes) > 0 and nodes in self.position
-        wanted = nodes_to_ignore(nodes, is_one_node)
-        found = [self.position[node] for node in wanted if node in self.position]
-        if others := [node_text(node) for node in wanted if node not in self.position]:
-            by_text = {node_text(node): place for place, node in enumerate(self.nodes)}
-            found += [by_text[text] for text in others if text in by_text]
-            warn_of_absent([text for text in others if text not in by_text])
-        return found
+    def _find(self, options: GraphOptions) -> list[int]:
+        found = find_nodes(options.ignore_nodes, self.position) if options.ignore_nodes else {}
+        warn_of_absent(options.absent(found))
+        return [place for places in found.values() for place in places]
 
 
-def nodes_to_ignore(nodes: Iterable[Hashable], is_one_node: bool) -> list[Any]:
-    """The checked ids in `nodes`, which may be a single id."""
-    alone = is_one_node or isinstance(nodes, str) or not isinstance(nodes, Iterable)
-    return as_list(id_column([nodes] if alone else list(nodes), "node to ignore"))
+def find_nodes(wanted: Iterable[Hashable], position: Mapping[Any, int]) -> dict[Any, list[int]]:
+    """The positions of each of `wanted` that is there, as it is or as it is written."""
+    found = {
+        node: [position[form] for form in spellings(node) if form in position] for node in wanted
+    }
+    if others := {node_text(node): node for node, places in found.items() if not places}:
+        for node, place in position.items():  # such as a date or a float, named in a shell
+            if (text := node_text(node)) in others:
+                found[others[text]].append(place)
+    return {node: places for node, places in found.items() if places}
 
 
 def warn_of_absent(names: list[str]) -> None:

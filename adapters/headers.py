@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from warmcut.core.base.errors import InputError
+from warmcut.core.base.errors import InputError, Option
 
 # The usual names of an edge's two ends, best first, as `plain_name` writes them.
 _ENDS = [
@@ -101,7 +101,8 @@ def find_columns(
         if len(spare) < ends.count(None):
             raise InputError(
                 f"cannot tell which columns hold the two ends of an edge, among {_listed(names)}. "
-                "Name them with --source and --target (in Python, source= and target=)"
+                "Name them with ",
+                *(Option("source", ...), " and ", Option("target", ...)),
             )
         source, target = ends
         ends = [spare[0] if source is None else source, spare[-1] if target is None else target]

@@ -10,9 +10,8 @@ import numpy as np
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.libraries import from_igraph, from_networkx, is_graph_of
 from warmcut.adapters.matrices import from_matrix, from_square_frame, is_square_frame
-from warmcut.adapters.nodes import node_types
+from warmcut.adapters.options import GraphOptions
 from warmcut.adapters.tables import from_rows, from_table, is_table
-from warmcut.core.base.checks import check_choice
 from warmcut.core.base.errors import InputError
 
 
@@ -43,8 +42,8 @@ def to_graph(
     >>> to_graph([("a", "b"), ("b", "a"), ("b", "c", 0.5)])
     <Graph: 3 nodes, 2 edges, total weight 2.5>
     """
-    check_choice("repeats", repeats, ("sum", "last"))
-    types = node_types(source_type, target_type, bipartite)
+    meaning = GraphOptions(repeats, source_type, target_type, bipartite, ignore_nodes, max_degree)
+    types = meaning.types
     if not isinstance(weight, Hashable) and not is_graph_of("igraph", graph):
         raise InputError("weight names a column or an attribute; only igraph takes a list of them")
     if isinstance(graph, Mapping) and isinstance(graph, Set):  # a multigraph's keys are no weights
@@ -75,7 +74,7 @@ def to_graph(
             f"cannot read a graph from a {type(graph).__name__}: pass a NetworkX or igraph graph, "
             "an edge table, a list of edges, a matrix or a file's path"
         )
-    return built.without(ignore_nodes, max_degree)
+    return built.without(meaning.ignore_nodes, max_degree)
 
 
 def _from_graph(graph: Any, weight: Any, repeats: str) -> Graph:

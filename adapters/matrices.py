@@ -12,7 +12,7 @@ from warmcut.adapters.nodes import NodeIds
 from warmcut.core.base.adjacency import Adjacency
 from warmcut.core.base.arrays import Floats, Indices
 from warmcut.core.base.assemble import pack_symmetric
-from warmcut.core.base.errors import InputError
+from warmcut.core.base.errors import InputError, Option
 from warmcut.core.base.memory import require_room
 
 # Products such as X Xᵀ and D W D are symmetric only up to rounding, which may be float32's.
@@ -101,7 +101,9 @@ def _check_matrix(matrix: Any, bipartite: bool) -> None:
         hint = "; pass edge rows as a table or a list of tuples" if width in (2, 3) else ""
         raise InputError(
             f"the matrix is {height} × {width}, not square. If its rows and columns are "
-            f"different nodes, pass bipartite=True (--bipartite){hint}"
+            "different nodes, pass ",
+            Option("bipartite", True),
+            hint,
         )
     stored = np.count_nonzero(matrix) if isinstance(matrix, np.ndarray) else matrix.nnz
     require_room(height + width * bipartite, int(stored) // (1 if bipartite else 2))

@@ -10,6 +10,7 @@ import pyarrow as pa
 from warmcut.adapters.arrow import from_numpy, from_strings, text_scalar
 from warmcut.adapters.columns import Column, as_list, column_to_arrow, take
 from warmcut.adapters.numbering import sorting_order
+from warmcut.adapters.options import is_typed
 from warmcut.core.base.arrays import Indices
 from warmcut.core.base.errors import InputError
 
@@ -75,11 +76,6 @@ class NodeIds:
         return {"node": column_to_arrow(nodes)}
 
 
-def node_text(node: Any) -> str:
-    """A node as a shell, a file or a topic names it: `17`, or `user:17` if it has a type."""
-    return f"{node[0]}:{node[1]}" if is_typed(node) else str(node)
-
-
 def node_types(
     source_type: str | None, target_type: str | None, bipartite: bool = False
 ) -> tuple[str, str] | None:
@@ -97,10 +93,6 @@ def as_text(ids: pa.Array) -> pa.Array:
     if pa.types.is_integer(ids.type) or ids.type == pa.large_string():
         return ids.cast(pa.large_string())
     return from_strings([str(node) for node in ids.to_pylist()])
-
-
-def is_typed(node: object) -> bool:
-    return isinstance(node, tuple) and len(node) == 2 and isinstance(node[0], str)
 
 
 def _typed_columns(kinds: pa.Array, ids: pa.Array) -> dict[str, pa.Array]:

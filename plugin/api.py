@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
 from warmcut.adapters.load import to_graph
+from warmcut.adapters.options import GraphOptions
 from warmcut.adapters.results.clustering import Clustering
 from warmcut.core.base.choices import MethodName, ObjectiveName
 from warmcut.core.base.progress import Progress, reporting_to
@@ -75,7 +76,10 @@ def cluster(
         if _is_dask_frame(graph):
             from warmcut.adapters.dask.run import cluster_on_dask
 
-            return cluster_on_dask(graph, options, **reading)
+            meaning = GraphOptions(
+                repeats, source_type, target_type, bipartite, ignore_nodes, max_degree
+            )
+            return cluster_on_dask(graph, (source, target, weight), meaning, options)
         built = to_graph(graph, **reading)
         adjacency, position = built.canonical()
         return Clustering(solve(adjacency, options)[position], built)

@@ -7,9 +7,9 @@ import numpy as np
 
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.load import to_graph
-from warmcut.adapters.nodes import node_text
+from warmcut.adapters.options import node_text
 from warmcut.adapters.results.partitions import Labelling, some, to_labelling
-from warmcut.core.base.errors import InputError
+from warmcut.core.base.errors import InputError, Option
 from warmcut.core.community.scores import ids_and_places
 from warmcut.core.spectral.optimality import PROVABLE_SIZE, eigenmap_error, examine, lower_bound
 
@@ -169,5 +169,6 @@ def _check_covers(graph: Graph, labelling: Labelling, linked: Any) -> None:
         named = some(graph.ids.take(left_out[:5]), len(left_out))
         raise InputError(
             f"the labels give no cluster to {named} with edges; -1 counts as no cluster. "
-            "Label every such node, or leave it out of the graph (ignore_nodes, --ignore-node)"
+            "Label every such node, or leave it out of the graph with ",
+            Option("ignore_nodes", ...),
         )

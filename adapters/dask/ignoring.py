@@ -1,43 +1,38 @@
 """`ignore_nodes` and `max_degree`: nodes that stay, without their edges."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 
 import numpy as np
 
 from warmcut.adapters.columns import Column
 from warmcut.adapters.dask.graph import Block, ShardedLevel
 from warmcut.adapters.dask.load import Shard
-from warmcut.adapters.graph import nodes_to_ignore, warn_of_absent
-from warmcut.adapters.nodes import NodeIds, is_typed, node_text
+from warmcut.adapters.graph import find_nodes, warn_of_absent
+from warmcut.adapters.nodes import NodeIds
+from warmcut.adapters.options import GraphOptions
 from warmcut.core.base.adjacency import Adjacency
 from warmcut.core.base.arrays import Flags
 
 
-def without(
-    level: ShardedLevel,
-    shards: list[Shard],
-    ignore_nodes: Iterable[Hashable] | None,
-    max_degree: int | None,
-) -> ShardedLevel:
-    nodes = () if ignore_nodes is None else ignore_nodes
-    is_one_node = shards[0].kind is not None and is_typed(nodes)
-    wanted = list(map(node_text, nodes_to_ignore(nodes, is_one_node)))
-    if not wanted and max_degree is None:
+def without(level: ShardedLevel, shards: list[Shard], options: GraphOptions) -> ShardedLevel:
+    if not options.ignore_nodes and options.max_degree is None:
         return level
-    workers, found = level.workers, {}
-    if wanted:
-        searches = [workers.run(_find, *shard, set(wanted), at=None) for shard in shards]
-        found = {text: at for each in workers.fetch(searches) for text, at in each.items()}
-        warn_of_absent([text for text in wanted if text not in found])
-    hubs = level.map(_hubs, max_degree or level.n)
-    dropped = workers.run(_dropped, hubs, list(found.values()))
+    workers, ignored = level.workers, []
+    if options.ignore_nodes:
+        found = workers.fetch([workers.run(_find, *shard, options, at=None) for shard in shards])
+        warn_of_absent(options.absent(set().union(*found)))
+        ignored = [at for each in found for places in each.values() for at in places]
+    hubs = level.map(_hubs, options.max_degree or level.n)
+    dropped = workers.run(_dropped, hubs, ignored)
     return ShardedLevel.of(workers, level.bounds, level.map(_without, dropped))
 
 
-def _find(kind: str | None, first: int, last: int, ids: Column, wanted: set[str]) -> dict[str, int]:
+def _find(
+    kind: str | None, first: int, last: int, ids: Column, options: GraphOptions
+) -> dict[Hashable, list[int]]:
     nodes = NodeIds(ids) if kind is None else NodeIds.typed({kind: ids})
-    texts = zip(map(node_text, nodes.to_list()), range(first, last), strict=True)
-    return {text: position for text, position in texts if text in wanted}
+    position = dict(zip(nodes.to_list(), range(first, last), strict=True))
+    return find_nodes(options.ignore_nodes, position)
 
 
 def _hubs(block: Block, max_degree: int) -> Flags:

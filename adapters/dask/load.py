@@ -116,7 +116,7 @@ def _read_part(rows: Any, number: int, names: list[Any], two_kinds: bool) -> _Pa
     try:
         source, target, weights = edge_columns(*(rows[name] for name in names))
     except RowError as error:
-        raise InputError(f"partition {number}, {error}") from None
+        raise InputError(f"partition {number}, ", error) from None
     source, target = compact(source), compact(target)
     if two_kinds:
         (sources, left), (targets, right) = number_nodes(source), number_nodes(target)

@@ -16,7 +16,7 @@ import pyarrow.csv
 
 from warmcut.adapters.files.cells import has_blanks
 from warmcut.adapters.files.layout import COMMENT_MARKS, Layout
-from warmcut.core.base.errors import InputError
+from warmcut.core.base.errors import InputError, Option
 
 _PART_BYTES = 1 << 21
 _LINE_END = re.compile(rb"\n(?<=[^\n]\n)")  # of a line that is not empty
@@ -139,7 +139,8 @@ class Body:
                 raise InputError(
                     f"line {line} has {len(cells)} columns where others have {width}: "
                     f"{self.layout.delimiter.join(cells)!r:.80}. Quote a value that holds the "
-                    "delimiter, or pass --delimiter"
+                    "delimiter, or pass ",
+                    Option("delimiter", ...),
                 )
             writer.writerow((cells + [""] * width)[:width] if cells else [])
         return replace(self, text=squared.getvalue().encode(), start=0)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from warmcut.adapters.arrow import first_true, to_numpy
 from warmcut.adapters.columns import RowError
 from warmcut.core.base.arrays import Offsets
+from warmcut.core.base.errors import Option
 from warmcut.core.base.threads import over_blocks
 
 # Thousands may be parted by the other sign, a space of any width or an apostrophe.
@@ -105,7 +106,9 @@ def blank_to_null(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _doubt(sign: str, cells: pa.ChunkedArray, row: int) -> RowError:
     problem = f"the {sign} in {cells[row].as_py()!r} may mark decimals or thousands"
-    return RowError(row, f"{problem}; pass --decimal , or --decimal .")
+    return RowError(
+        row, f"{problem}; pass ", Option("decimal", ","), " or ", Option("decimal", ".")
+    )
 
 
 def _whole_floats(cells: pa.ChunkedArray) -> Any:

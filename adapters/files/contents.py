@@ -14,7 +14,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from warmcut.core.base.errors import InputError
+from warmcut.core.base.errors import InputError, Option
 from warmcut.core.base.memory import require_memory
 
 _COMPRESSION: dict[bytes, Callable[[io.BytesIO], Any]] = {
@@ -75,7 +75,8 @@ def find_format(path: Path, data: bytes) -> str:
 
 def as_lines(data: bytes, encoding: str) -> bytes:
     """The text in UTF-8, without a byte-order mark, and with a newline at each line's end."""
-    advice = "Name its encoding, as in --encoding cp1252 or --encoding utf-16"
+    examples = Option("encoding", "cp1252"), " or ", Option("encoding", "utf-16")
+    advice = ". Name its encoding, as in ", *examples
     try:
         if not (data.isascii() and codecs.lookup(encoding).name == "utf-8"):
             # Files that were joined have a mark each.
@@ -83,9 +84,9 @@ def as_lines(data: bytes, encoding: str) -> bytes:
     except LookupError:
         raise InputError(f"there is no encoding called {encoding!r}") from None
     except UnicodeError as error:
-        raise InputError(f"{error}. {advice}") from None
+        raise InputError(str(error), *advice) from None
     if b"\0" in data:
-        raise InputError(f"it has NUL bytes, so it is damaged or is not {encoding} text. {advice}")
+        raise InputError(f"it has NUL bytes, so it is damaged or is not {encoding} text", *advice)
     if b"\r" in data:
         data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return data if data.endswith(b"\n") else data.removesuffix(b"\x1a") + b"\n"

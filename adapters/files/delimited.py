@@ -15,7 +15,7 @@ from warmcut.adapters.files.cells import (
 from warmcut.adapters.files.layout import Layout, find_layout
 from warmcut.adapters.files.options import FileOptions
 from warmcut.adapters.files.rows import Rows, choose_roles, describe_roles
-from warmcut.core.base.errors import InputError
+from warmcut.core.base.errors import InputError, Option
 from warmcut.core.base.memory import require_room
 
 _UNIX_TIME = re.compile(r"(?:[6-9]\d{8}|[12]\d{9})(?:\d{3})?(?:\.\d+)?")  # 1989 to 2065, s or ms
@@ -48,7 +48,7 @@ def read_delimited(data: bytes, options: FileOptions, stream: bool) -> Rows:
                 refuse_thousands(cells["weight"])
             columns["weight"] = parse_numbers(cells["weight"], options.decimal)
     except RowError as error:
-        raise InputError(f"{body.locate(error.row)}: {error.problem}") from None
+        raise InputError(f"{body.locate(error.row)}: ", error.problem) from None
     notes = describe_roles(names, roles)
     if layout.titles:
         notes.append(f"skipped {layout.titles} title line{'s' * (layout.titles > 1)}")
@@ -82,15 +82,17 @@ def _by_position(layout: Layout, options: FileOptions) -> FileOptions:
         if width > 4 or ids_in_third or arrows or (timed[0] and not timed[1]):
             raise InputError(
                 f"it has {width} columns and no header, and the first two may not be the ends of "
-                "an edge. Give their numbers, as in --source 1 --target 2"
+                "an edge. Give their numbers, as in ",
+                *(Option("source", "1"), " and ", Option("target", "2")),
             )
     source, target = options.source or "1", options.target or "2"
     weight, time, usual = options.weight, options.time, {source, target} == {"1", "2"}
     if weight == "weight" and usual and numeric and time != "3":
         if timed[2]:
             raise InputError(
-                f"column 3 has no name and looks like a time ({third[0]}). "
-                "Pass --time 3 if it is one, or --weight 3 if it is the weight"
+                f"column 3 has no name and looks like a time ({third[0]}). Pass ",
+                *(Option("time", "3"), " if it is one, or "),
+                *(Option("weight", "3"), " if it is the weight"),
             )
         weight = "3"
     if time is None and usual and width == 4 and all(map(_UNIX_TIME.fullmatch, fourth)):

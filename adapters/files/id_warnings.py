@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from warmcut.adapters.arrow import is_text, to_numpy
 from warmcut.adapters.nodes import NodeIds
+from warmcut.core.base.errors import Option
 
 _NEARLY_ALL = 0.8
 
@@ -25,7 +26,8 @@ def _strays(ids: pa.Array) -> Iterator[str]:
     numeric = to_numpy(pc.match_substring_regex(ids, r"^-?\d+$"))
     if _NEARLY_ALL <= numeric.mean() < 1:
         stray = ids[int(numeric.argmin())].as_py()
-        yield f"nearly all ids are numbers, but {stray!r} is not; --ignore-node leaves a node out"
+        flag = Option("ignore_nodes").flag
+        yield f"nearly all ids are numbers, but {stray!r} is not; {flag} leaves a node out"
 
 
 def _lookalikes(ids: pa.Array) -> Iterator[str]:

@@ -27,7 +27,7 @@ _REWORDED = {
     "the target is": "the cluster is",
     "no edges in it": "no labels in it",
     "the two ends of an edge": "a node and its cluster",
-    " or is an edge. Pass --header or --no-header": ". Head them node and cluster",
+    " or is an edge. Pass header=True or header=False": ". Head them node and cluster",
     "; the columns are": " (see --node-column and --cluster-column); the columns are",
 }
 

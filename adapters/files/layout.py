@@ -11,7 +11,7 @@ from typing import NamedTuple
 from warmcut.adapters.files.cells import is_number
 from warmcut.adapters.files.options import FileOptions
 from warmcut.adapters.headers import known_ends, paired_ends, plain_name, words
-from warmcut.core.base.errors import InputError
+from warmcut.core.base.errors import InputError, Option
 
 # "# note" is a comment anywhere. "#tag" can be an id, so it is one only where ids are numbers.
 # Database shells rule off their header, and count their rows at the end.
@@ -170,7 +170,8 @@ def _first_row(rows: list[list[str]], options: FileOptions) -> int:
             return place
     raise InputError(
         "no line has two columns, for the two ends of an edge. "
-        "If the columns are parted by something unusual, pass --delimiter"
+        "If the columns are parted by something unusual, pass ",
+        Option("delimiter", ...),
     )
 
 
@@ -190,7 +191,8 @@ def _refuse_shifted(header: list[str], below: list[list[str]]) -> None:
     if counting and all(len(row) == len(header) + 1 and row[-1] for row in below):
         raise InputError(
             "the header is one name short, and the first column may only count the rows. "
-            "Give the numbers of the ends, as in --source 2 --target 3"
+            "Give the numbers of the ends, as in ",
+            *(Option("source", "2"), " and ", Option("target", "3")),
         )
 
 
@@ -235,8 +237,8 @@ def _is_header(
 
 def _unsure(line: _Line) -> InputError:
     return InputError(
-        f"cannot tell whether the line {line.text!r:.80} names the columns or is an edge. "
-        "Pass --header or --no-header"
+        f"cannot tell whether the line {line.text!r:.80} names the columns or is an edge. Pass ",
+        *(Option("header", True), " or ", Option("header", False)),
     )
 
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 from warmcut.adapters.columns import (
     Column,
     RowError,
+    WeightError,
     column_to_arrow,
     compact,
     id_column,
@@ -25,7 +26,7 @@ from warmcut.adapters.files.rows import Rows
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.nodes import as_text
 from warmcut.adapters.tables import from_columns, refuse_deletes
-from warmcut.core.base.errors import InputError, TooLargeError
+from warmcut.core.base.errors import InputError, Option, TooLargeError
 from warmcut.core.base.progress import report
 
 _DEFAULTS = FileOptions()
@@ -87,7 +88,7 @@ def _naming(path: str | os.PathLike[str]) -> Iterator[None]:
     except pa.ArrowMemoryError as error:
         raise TooLargeError(f"{file_name(path)}: {error}") from None
     except (InputError, pa.ArrowException) as error:
-        raise InputError(f"{file_name(path)}: {error}") from None
+        raise InputError(f"{file_name(path)}: ", error) from None
 
 
 def _checked_rows(path: Path, options: FileOptions, stream: bool, bipartite: bool) -> Rows:
@@ -104,8 +105,8 @@ def _checked_rows(path: Path, options: FileOptions, stream: bool, bipartite: boo
             columns["time"] = time_column(columns["time"], optional=optional)
     except RowError as error:
         place = f"{rows.locate(error.row)}: " if rows.locate else ""
-        hint = " (--no-weight reads none)" if error.problem.startswith("edge") else ""
-        raise InputError(f"{place}{error.problem}{hint}") from None
+        hint = (" (", Option("weight", None), " reads none)") * isinstance(error, WeightError)
+        raise InputError(place, error.problem, *hint) from None
     if len(ends[0]) == 0:
         raise InputError("there are no edges in it")
     if kind in ("csv", "json") and not bipartite and not all(map(_holds_integers, ends)):

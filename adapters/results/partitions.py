@@ -11,7 +11,7 @@ import pyarrow as pa
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.headers import find_column
 from warmcut.adapters.libraries import igraph_ids, is_graph_of
-from warmcut.adapters.nodes import node_text
+from warmcut.adapters.options import node_text
 from warmcut.adapters.results.clustering import Clustering
 from warmcut.adapters.tables import is_table, to_table
 from warmcut.core.base.arrays import Indices

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from warmcut.adapters.graph import Graph, Hub
-from warmcut.adapters.nodes import node_text
+from warmcut.adapters.options import node_text
 from warmcut.core.base.arrays import Floats, Indices
 from warmcut.core.community.scores import Labels, Totals, ids_and_places
 

@@ -5,22 +5,24 @@ import secrets
 from collections.abc import Sequence
 from numbers import Integral, Real
 
-from warmcut.core.base.errors import InputError
+from warmcut.core.base.errors import InputError, Option
 
 
 def check_integer(name: str, value: object, least: int) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be an integer of at least {least}, not {value!r}")
+        raise InputError(Option(name), f" must be an integer of at least {least}, not {value!r}")
 
 
 def check_positive(name: str, value: object) -> None:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
-        raise InputError(f"{name} must be a positive number, not {value!r}")
+        raise InputError(Option(name), f" must be a positive number, not {value!r}")
 
 
 def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
     if value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+        raise InputError(
+            Option(name), f" must be one of {', '.join(map(repr, choices))}, not {value!r}"
+        )
 
 
 def checked_seed(seed: object) -> int:
@@ -28,5 +30,5 @@ def checked_seed(seed: object) -> int:
     if seed is None:
         return secrets.randbits(63)
     if isinstance(seed, bool) or not isinstance(seed, Integral):
-        raise InputError(f"seed must be an integer or None, not {seed!r}")
+        raise InputError(Option("seed"), f" must be an integer or None, not {seed!r}")
     return int(seed) % 2**63

@@ -5,7 +5,7 @@ from importlib import import_module
 import click
 
 from warmcut import __version__
-from warmcut.core.base.errors import WarmcutError
+from warmcut.core.base.errors import WarmcutError, with_flags
 
 _COMMANDS = ["cluster", "certify", "replay", "serve", "produce", "demo", "ladybug", "falkordb"]
 
@@ -28,7 +28,7 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click leaves quietly, as `warmcut ... | head` expects
         except (WarmcutError, OSError) as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(with_flags(error)) from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

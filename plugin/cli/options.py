@@ -200,7 +200,8 @@ def load_graph(file: str, reading: FileOptions, meaning: GraphOptions) -> "Graph
     """A file's graph. Says what was read on standard error."""
     from warmcut.adapters.files.id_warnings import id_warnings
     from warmcut.adapters.files.read import file_name, read_graph
-    from warmcut.adapters.nodes import node_text, node_types
+    from warmcut.adapters.nodes import node_types
+    from warmcut.adapters.options import node_text
 
     types = node_types(meaning.source_type, meaning.target_type, meaning.bipartite)
     graph, note = read_graph(file, reading, types, meaning.repeats)

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from warmcut.cli.options import Decorator, bundle
-from warmcut.core.base.errors import InputError, WarmcutError
+from warmcut.core.base.errors import InputError, WarmcutError, with_flags
 from warmcut.streaming.service.logs import Secrets
 from warmcut.streaming.service.settings import BrokerSettings
 
@@ -146,4 +146,4 @@ def hiding(secrets: Secrets) -> Iterator[None]:
     try:
         yield
     except (WarmcutError, KafkaError, OSError) as error:
-        raise click.ClickException(secrets.hide(str(error))) from None
+        raise click.ClickException(secrets.hide(with_flags(error))) from None

@@ -8,8 +8,9 @@ import numpy as np
 
 from warmcut.adapters.columns import Column, RowError, checked_weights
 from warmcut.adapters.graph import Graph
-from warmcut.adapters.nodes import NodeIds, node_text
+from warmcut.adapters.nodes import NodeIds
 from warmcut.adapters.numbering import inverse, number_nodes
+from warmcut.adapters.options import node_text
 from warmcut.core.base.arrays import Indices, Offsets
 from warmcut.core.base.errors import InputError, WarmcutError
 

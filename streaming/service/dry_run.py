@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from warmcut.adapters.nodes import node_text
+from warmcut.adapters.options import node_text
 from warmcut.streaming.graph.batch import DELETE, DELETE_NODE, INSERT, Batch
 from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.kafka.broker import Broker

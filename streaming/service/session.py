@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 
 from msgspec.structs import replace
 
-from warmcut.adapters.nodes import node_text
+from warmcut.adapters.options import node_text
 from warmcut.streaming.service.checkpoints import Checkpoints, State
 from warmcut.streaming.service.controls import Controls
 from warmcut.streaming.service.http.metrics import Monitor

@@ -39,7 +39,7 @@ def test_a_bipartite_matrix_is_the_graph_of_its_table():
 def test_one_type_at_both_ends_is_one_set_of_ids():
     graph = to_graph([(1, 2), (2, 3)], source_type="user", target_type="user")
     assert graph.nodes == [("user", 1), ("user", 2), ("user", 3)]
-    with pytest.raises(InputError, match="both the source type and the target type"):
+    with pytest.raises(InputError, match="both source_type and target_type"):
         to_graph([(1, 2)], source_type="user")
 
 

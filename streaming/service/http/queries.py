@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
-from warmcut.adapters.nodes import node_text
+from warmcut.adapters.options import node_text
 from warmcut.streaming.live import LiveClustering
 
 Query = Mapping[str, str]

@@ -9,7 +9,7 @@ from kafka import OffsetAndMetadata, TopicPartition
 from kafka.partitioner import murmur2
 from msgspec.json import encode
 
-from warmcut.adapters.nodes import node_text
+from warmcut.adapters.options import node_text
 from warmcut.streaming.service.kafka.broker import Broker
 from warmcut.streaming.service.kafka.compat import Message
 from warmcut.streaming.service.kafka.published import Label, Progress

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from warmcut.core.base.errors import Option
 from warmcut.streaming.service.errors import RecordError
 from warmcut.streaming.service.records.layout import lookup, matches
 
@@ -128,7 +129,8 @@ def edges_of(change: Change, paths: Mapping[str, str], where: Mapping[str, list[
     )
     if change.partial:
         if on_row:
-            raise RecordError("--where on a property needs the capture mode FULL, not DIFF")
+            flag = Option("where").flag
+            raise RecordError(f"{flag} on a property needs the capture mode FULL, not DIFF")
         if lookup(before, "weight") == lookup(after, "weight"):
             return []
     added = [after] if after is not None and matches(change.after, on_row) else []

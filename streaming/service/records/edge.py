@@ -1,11 +1,12 @@
 """One edge of a message, and the limits that every record must keep."""
 
 import sys
-from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import msgspec
 
+from warmcut.adapters.times import unix_seconds
+from warmcut.core.base.errors import Option
 from warmcut.streaming.service.errors import RecordError
 
 MAX_RECORD_BYTES = 64 << 20
@@ -50,15 +51,10 @@ def check_long_integers(edges: list[Edge]) -> None:
 
 def seconds_of(time: object, unit: float) -> float:
     """Unix seconds from a number of `unit` seconds, or from ISO text (UTC unless it says)."""
-    try:
-        if isinstance(time, str):
-            # Neo4j appends the name of the zone in brackets.
-            moment = datetime.fromisoformat(time.partition("[")[0])
-            return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-        if isinstance(time, int | float) and not isinstance(time, bool):
-            return time * unit
-    except (ValueError, OverflowError):
-        pass
+    if isinstance(time, str) and (seconds := unix_seconds(time)) is not None:
+        return seconds
+    if isinstance(time, int | float) and not isinstance(time, bool):
+        return time * unit
     raise RecordError(f"the time {time!r:.80} is neither a number nor an ISO 8601 time")
 
 
@@ -69,6 +65,5 @@ def is_far_ahead(seconds: float, now: float) -> bool:
 
 def check_not_ahead(seconds: float, record_ms: int) -> None:
     if record_ms > 0 and is_far_ahead(seconds, record_ms / 1000):
-        raise RecordError(
-            f"the time {seconds:.0f} s is over a day later than its record; is --time-unit right?"
-        )
+        late = f"the time {seconds:.0f} s is over a day later than its record"
+        raise RecordError(f"{late}; is {Option('time_unit').flag} right?")

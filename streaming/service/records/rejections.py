@@ -11,6 +11,7 @@ from typing import Literal, Self
 import msgspec
 import pyarrow as pa
 
+from warmcut.core.base.errors import Option
 from warmcut.streaming.service.kafka.reader import Record
 from warmcut.streaming.service.logs import log
 from warmcut.streaming.service.records.arrow import STREAM_START
@@ -69,7 +70,7 @@ def mismatch(
     return (
         f"{len(rejected)} of {len(records)} records were rejected ({last.reason}). Expected the "
         f"fields {paths['source']!r} and {paths['target']!r} in the format {layout.format}, "
-        f"and saw {seen}. See --field and --format"
+        f"and saw {seen}. See {Option('field').flag} and {Option('format').flag}"
     )
 
 

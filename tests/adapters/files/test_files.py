@@ -3,6 +3,8 @@ import gzip
 import io
 import json
 import lzma
+import pickle
+import re
 
 import networkx as nx
 import numpy as np
@@ -18,6 +20,7 @@ from warmcut import InputError, TooLargeError, WarmcutError, to_graph
 from warmcut.adapters.files import body
 from warmcut.adapters.files.options import FileOptions
 from warmcut.adapters.files.read import file_types, read_edges, read_graph
+from warmcut.core.base.errors import with_flags
 
 CLEAN = "source,target,weight\n1,2,0.5\n2,3,1250\n3,1,2\n"
 ROWS = [(1, 2, 0.5), (2, 3, 1250.0), (3, 1, 2.0)]
@@ -167,8 +170,11 @@ def test_ids_stay_as_they_were_written(save, text, expected):
     ],
 )
 def test_an_ambiguous_file_names_the_flag_that_settles_it(save, text, message, options, expected):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError) as refusal:
         rows(save(text))
+    assert re.search(message, with_flags(pickle.loads(pickle.dumps(refusal.value))))
+    assert "--" not in str(refusal.value)
+    assert all(f"{name}=" in str(refusal.value) for name in options)
     assert rows(save(text), **options)[0] == expected
 
 
@@ -292,7 +298,7 @@ def test_matrix_market(save, symmetry):
 
 def test_a_rectangular_matrix_market_file_is_bipartite(save):
     path = save("%%MatrixMarket matrix coordinate pattern general\n2 3 1\n1 1\n")
-    with pytest.raises(InputError, match="--bipartite"):
+    with pytest.raises(InputError, match="bipartite=True"):
         to_graph(path)
     graph = to_graph(path, bipartite=True)
     assert (graph.n, graph.edges) == (5, 1)
