@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := build/lowest
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint bench lock lowest clean
 
 demo: .venv/demo.installed
 	$(BIN)/warmcut demo
@@ -21,12 +22,28 @@ lint: .venv/test.installed .venv/lint.installed
 bench: .venv/bench.installed
 	$(BIN)/python benchmarks/speed.py $(DATA)
 
+# Keeps the pins that still fit pyproject.toml. `make lock UPGRADE=--upgrade` renews them all.
+lock: .venv/lock.installed
+	$(BIN)/uv pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.11 \
+		--no-header --no-annotate --output-file constraints.txt $(UPGRADE)
+
+# The tests on the lowest versions that pyproject.toml allows. Those have wheels for Python 3.11.
+lowest: .venv/lock.installed
+	$(BIN)/uv venv --quiet --clear --python 3.11 $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable ".[test]"
+	NUMBA_CACHE_DIR=$(abspath $(LOWEST))/kernels $(LOWEST)/bin/pytest -q -n 2 --dist loadfile
+
 clean:
 	rm -rf .venv build *.egg-info
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/%.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+# Making the lock must not need one that fits.
+.venv/lock.installed: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+	touch $@
+
+.venv/%.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[$*]"
 	touch $@
