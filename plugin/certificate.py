@@ -20,32 +20,42 @@ _QUICK_WORK = 3 * 10**7  # n k²
 
 
 class Leak(NamedTuple):
+    """A node with edges that leave its cluster."""
+
     node: Any
     cluster: Any
     weight: float  # to other clusters
 
 
 class LowerBound(NamedTuple):
+    """A ratio cut that no partition with as many clusters goes below."""
+
     value: float
     certain: bool  # False for the estimate of an iterative solver
 
 
-def certify(
-    graph: Any, labels: Any, *, weight: Any = "weight", repeats: str = "sum"
-) -> "Certificate":
+def certify(graph: Any, labels: Any, **reading: Any) -> "Certificate":
     """Try to prove that no partition with as many clusters has a smaller ratio cut.
 
     Args:
         graph: Anything that `to_graph` reads.
         labels: A Clustering, a dict from node to cluster, a list of sets, an igraph clustering,
             one label for each node, a table of node and cluster, or the path of such a table.
+        reading: The options of `to_graph`, such as `weight` and `ignore_nodes`.
+
+    Returns:
+        A `Certificate`, which is true if the partition is proven.
+
+    Raises:
+        InputError: If the graph has no edges, or the labels do not give each node with edges
+            exactly one cluster.
 
     >>> triangles = [(0, 1), (1, 2), (0, 2), (3, 4), (4, 5), (3, 5), (2, 3)]
     >>> certificate = certify(triangles, [{0, 1, 2}, {3, 4, 5}])
     >>> certificate.optimal, round(certificate.r, 3)
     (True, 0.333)
     """
-    built = to_graph(graph, weight=weight, repeats=repeats)
+    built = to_graph(graph, **reading)
     return Certificate(built, to_labelling(built, labels))
 
 

@@ -13,7 +13,7 @@ from warmcut.adapters.points import knn_graph
 from warmcut.adapters.results.clustering import Clustering
 from warmcut.api import cluster
 from warmcut.core.base.arrays import Floats
-from warmcut.core.base.checks import check_integer
+from warmcut.core.base.checks import checked_seed
 from warmcut.core.base.choices import MethodName, ObjectiveName
 from warmcut.core.base.errors import InputError, TooLargeError
 from warmcut.core.base.extras import needs_extra
@@ -91,6 +91,11 @@ class SpectralClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.verbose = verbose
 
     def fit(self, X: Any, y: object = None) -> Self:
+        """Cluster the rows of `X`, and return the estimator.
+
+        Raises `ValueError` for bad points or parameters, and `TooLargeError` if the affinities
+        would not fit in memory.
+        """
         X = validate_data(
             self, X, accept_sparse=["csr", "csc", "coo"], dtype=np.float64, ensure_min_samples=2
         )
@@ -149,8 +154,7 @@ class SpectralClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):
-            check_integer("random_state", self.random_state, least=0)
-            return int(self.random_state)
+            return checked_seed(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
 

@@ -20,6 +20,7 @@ def spectral_communities(
     seed: Any = 0,
     *,
     attribute: str | None = None,
+    **options: Any,
 ) -> list[set[Any]]:
     """Partition a NetworkX graph into communities, as a list of sets of nodes.
 
@@ -30,6 +31,10 @@ def spectral_communities(
         resolution: Above 1 gives more and smaller communities.
         seed: An integer, a random generator, or None for the global one, as in NetworkX.
         attribute: A node attribute to set to each node's place in the list.
+        options: The other options of `warmcut.cluster`, such as `ignore_nodes`.
+
+    Raises:
+        InputError: For another kind of graph, a bad weight or a bad option.
 
     >>> import networkx as nx
     >>> sorted(map(sorted, spectral_communities(nx.barbell_graph(3, 0), k=2)))
@@ -43,7 +48,7 @@ def spectral_communities(
         )
     if not hasattr(seed, "__index__"):
         seed = nx.utils.create_py_random_state(seed).randrange(2**31)
-    result = cluster(G, k, weight=weight, resolution=resolution, seed=seed)
+    result = cluster(G, k, weight=weight, resolution=resolution, seed=seed, **options)
     if attribute is not None:
         membership = dict(zip(result.nodes, result.membership().tolist(), strict=True))
         nx.set_node_attributes(G, membership, attribute)
@@ -56,8 +61,9 @@ def community_spectral(
     weights: str | Sequence[float] | None = None,
     *,
     resolution: float = 1.0,
-    seed: int = 0,
+    seed: Any = 0,
     attribute: str | None = None,
+    **options: Any,
 ) -> "igraph.VertexClustering":
     """Partition an igraph graph into communities.
 
@@ -67,6 +73,13 @@ def community_spectral(
         weights: An edge attribute's name, one weight for each edge, or None for no weights.
         resolution: Above 1 gives more and smaller communities.
         attribute: A vertex attribute to set to the membership.
+        options: The other options of `warmcut.cluster`, such as `ignore_nodes`.
+
+    Returns:
+        An `igraph.VertexClustering`, whose modularity uses these weights and this resolution.
+
+    Raises:
+        InputError: For another kind of graph, a bad weight or a bad option.
     """
     import igraph
 
@@ -78,7 +91,7 @@ def community_spectral(
         weights = edge_values(graph, weights) if graph.ecount() else None
     elif isinstance(weights, Iterable):
         weights = list(weights)
-    result = cluster(graph, k, weight=weights, resolution=resolution, seed=seed)
+    result = cluster(graph, k, weight=weights, resolution=resolution, seed=seed, **options)
     membership = result.membership().tolist()
     if attribute is not None:
         graph.vs[attribute] = membership

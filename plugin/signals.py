@@ -1,7 +1,8 @@
 """The parts of the method, for the user's own signals on a graph.
 
-Each function takes anything that `to_graph` reads. `objective` chooses the Laplacian:
-I − D^-½ W D^-½ for "normalized", and D − W for "ratio". Rows follow `to_graph(graph).nodes`.
+Each function takes anything that `to_graph` reads, and its options as `reading`. `objective`
+chooses the Laplacian: I − D^-½ W D^-½ for "normalized", and D − W for "ratio". Rows follow
+`to_graph(graph).nodes`.
 """
 
 from collections.abc import Callable
@@ -20,7 +21,7 @@ from warmcut.adapters.results.node_values import NodeValues, signal_array
 from warmcut.adapters.results.partitions import Labelling, to_labelling
 from warmcut.core.base.adjacency import Adjacency
 from warmcut.core.base.arrays import Floats
-from warmcut.core.base.checks import check_choice, check_integer
+from warmcut.core.base.checks import check_choice, check_integer, checked_seed
 from warmcut.core.base.choices import ObjectiveName
 from warmcut.core.base.components import WIDEST_RANGE, components
 from warmcut.core.base.errors import InputError
@@ -70,21 +71,26 @@ def embed(
     *,
     dimensions: int = 32,
     objective: ObjectiveName = "normalized",
-    seed: int = 0,
+    seed: int | None = 0,
+    **reading: Any,
 ) -> NodeValues:
     """The default method's node features: random signals, filtered down to about k eigenvectors.
 
     Rows have length 1, so a dot product is a cosine. A node without edges has a row of zeros.
+
+    Returns:
+        A row of `dimensions` numbers for each node.
+
+    Raises:
+        InputError: For a bad graph or option, such as a k above the number of nodes.
     """
-    built = _read(graph, objective)
-    _check_integer("k", k, built.n)
-    _check_integer("dimensions", dimensions, 1024)
+    built, seed = _read(graph, objective, reading), checked_seed(seed)
+    check_integer("k", k, least=1, most=built.n)
+    check_integer("dimensions", dimensions, least=1, most=1024)
     adjacency, place = built.canonical()
     laplacian = Laplacian.of(adjacency, objective, regularizer(adjacency))
-    blocks = range(-(-dimensions // 32))
-    sketches = [
-        sketch(laplacian, k, _seed(seed) + (block << 32), width=32).features for block in blocks
-    ]
+    seeds = [checked_seed(seed + (block << 32)) for block in range(-(-dimensions // 32))]
+    sketches = [sketch(laplacian, k, own, width=32).features for own in seeds]
     features = np.hstack(sketches)[place, :dimensions]
     features[built.adjacency.degree == 0] = 0
     return NodeValues(built, unit_rows(np.ascontiguousarray(features)))
@@ -98,6 +104,7 @@ def filter_signals(
     cutoff: float | None = None,
     order: int | None = None,
     objective: ObjectiveName = "normalized",
+    **reading: Any,
 ) -> NodeValues:
     """h(L) x, for a polynomial h, to about six digits.
 
@@ -107,6 +114,12 @@ def filter_signals(
         cutoff: In place of `gain`: h is a low-pass filter that falls from 1 to 0 around here.
         order: The degree of h. By default 50, or as much more as it takes to follow `gain`.
 
+    Returns:
+        The filtered signals, in the shape in which they came.
+
+    Raises:
+        InputError: If a node has no finite signal, or no polynomial follows `gain`.
+
     >>> mean = filter_signals([("a", "b")], {"a": 1, "b": 0}, lambda eigenvalue: 1 - eigenvalue / 2)
     >>> round(float(mean["b"]), 4)
     0.5
@@ -114,8 +127,8 @@ def filter_signals(
     if (gain is None) == (cutoff is None):
         raise InputError("give either a gain function or a cutoff")
     if order is not None:
-        _check_integer("order", order, _MOST_ORDER)
-    built = _read(graph, objective)
+        check_integer("order", order, least=1, most=_MOST_ORDER)
+    built = _read(graph, objective, reading)
     values = signal_array(built, signals)
     laplacian = _laplacian(built.adjacency, objective)
     interval = 0.0, laplacian.bound
@@ -133,14 +146,17 @@ def filter_signals(
 
 
 def fourier_basis(
-    graph: Any, k: int | None = None, *, objective: ObjectiveName = "normalized"
+    graph: Any, k: int | None = None, *, objective: ObjectiveName = "normalized", **reading: Any
 ) -> FourierBasis:
-    """The Laplacian's eigenvectors: all of them (up to 5,000 nodes), or the first k."""
+    """The Laplacian's eigenvectors: all of them (up to 5,000 nodes), or the first k.
+
+    Raises `InputError` for a bad graph or option, and `TooLargeError` beyond the solver's limits.
+    """
     from warmcut.core.spectral.eigen import lowest_eigenpairs
 
-    built = _read(graph, objective)
+    built = _read(graph, objective, reading)
     if k is not None:
-        _check_integer("k", k, built.n)
+        check_integer("k", k, least=1, most=built.n)
     adjacency, place = built.canonical()
     eigenpairs = lowest_eigenpairs(adjacency, k or built.n, objective)
     eigenpairs.warn_if_rough()
@@ -153,11 +169,16 @@ def eigencount(
     *,
     order: int = _ORDER,
     objective: ObjectiveName = "normalized",
-    seed: int = 0,
+    seed: int | None = 0,
+    **reading: Any,
 ) -> float:
-    """About how many eigenvalues are at most `cutoff`. Up to 500 nodes, exactly."""
-    built, cutoff = _read(graph, objective), _number("cutoff", cutoff)
-    _check_integer("order", order, _MOST_ORDER)
+    """About how many eigenvalues are at most `cutoff`. Up to 500 nodes, exactly.
+
+    Raises `InputError` for a bad graph or option.
+    """
+    seed = checked_seed(seed)
+    built, cutoff = _read(graph, objective, reading), _number("cutoff", cutoff)
+    check_integer("order", order, least=1, most=_MOST_ORDER)
     if built.n <= _COUNTED_EXACTLY:
         values = fourier_basis(built, objective=objective).eigenvalues
         return float(np.count_nonzero(values <= cutoff + 1e-12 * values[-1]))
@@ -173,12 +194,16 @@ def kth_eigenvalue(
     *,
     order: int = _ORDER,
     objective: ObjectiveName = "normalized",
-    seed: int = 0,
+    seed: int | None = 0,
+    **reading: Any,
 ) -> float:
-    """About the k-th smallest eigenvalue, counted from 1. Up to 500 nodes, exactly."""
-    built = _read(graph, objective)
-    _check_integer("k", k, built.n)
-    _check_integer("order", order, _MOST_ORDER)
+    """About the k-th smallest eigenvalue, counted from 1. Up to 500 nodes, exactly.
+
+    Raises `InputError` for a bad graph or option, such as a k above the number of nodes.
+    """
+    built, seed = _read(graph, objective, reading), checked_seed(seed)
+    check_integer("k", k, least=1, most=built.n)
+    check_integer("order", order, least=1, most=_MOST_ORDER)
     if built.n <= _COUNTED_EXACTLY:
         return float(fourier_basis(built, k, objective=objective).eigenvalues[-1])
     if k <= _zero_eigenvalues(built):
@@ -194,7 +219,8 @@ def interpolate(
     *,
     k: int | None = None,
     objective: ObjectiveName = "normalized",
-    seed: int = 0,
+    seed: int | None = 0,
+    **reading: Any,
 ) -> NodeValues:
     """Spread the labels of a few nodes to all. A node that no label reaches gets None.
 
@@ -203,13 +229,19 @@ def interpolate(
             In those, -1 means no label, as in scikit-learn; in a dict it is a label like any other.
         k: Count only the first k eigenvectors as smooth, as the textbook method does. That suits
             a graph with k clear clusters. By default, smooth means alike along edges.
+
+    Returns:
+        Each node's label.
+
+    Raises:
+        InputError: If `known` has no label, or names a node that the graph lacks.
     """
-    built = _read(graph, objective)
+    built, seed = _read(graph, objective, reading), checked_seed(seed)
     codes, names = _known_labels(built, known)
     if codes.max() < 0:
         raise InputError("no node has a label to interpolate")
     if k is not None:
-        _check_integer("k", k, built.n)
+        check_integer("k", k, least=1, most=built.n)
     check_work(built.edges, len(names))
     # Components without a label have no answer, and would use up the smooth eigenvectors.
     adjacency, place = built.canonical()
@@ -220,7 +252,7 @@ def interpolate(
     if k is None:
         roughness = Roughness.along_edges(laplacian)
     else:
-        roughness = Roughness.above(projector(laplacian, k, _ORDER, _seed(seed)), laplacian)
+        roughness = Roughness.above(projector(laplacian, k, _ORDER, seed), laplacian)
     given = np.flatnonzero(codes[nodes] >= 0).astype(np.int32)
     found, score = interpolate_labels(roughness, given, codes[nodes[given]])
     codes[nodes] = np.where((codes[nodes] < 0) & (score > 0), found, codes[nodes])
@@ -229,9 +261,9 @@ def interpolate(
     return NodeValues(built, choices[codes])
 
 
-def _read(graph: Any, objective: str) -> Graph:
+def _read(graph: Any, objective: str, reading: dict[str, Any]) -> Graph:
     check_choice("objective", objective, get_args(ObjectiveName))
-    built = to_graph(graph)
+    built = to_graph(graph, **reading)
     if built.n == 0:
         raise InputError("the graph has no nodes")
     return built
@@ -256,7 +288,7 @@ def _known_labels(graph: Graph, known: Any) -> Labelling:
 
 
 def _moments(graph: Graph, objective: ObjectiveName, order: int, seed: int) -> Moments:
-    return Moments.measure(_laplacian(graph.canonical()[0], objective), order, _seed(seed))
+    return Moments.measure(_laplacian(graph.canonical()[0], objective), order, seed)
 
 
 def _zero_eigenvalues(graph: Graph) -> int:
@@ -289,16 +321,6 @@ def _checked_gain(gain: Callable[[float], float]) -> Callable[[Floats], Floats]:
         return gains.astype(np.float64)
 
     return checked
-
-
-def _check_integer(name: str, value: object, most: int) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool) or not 1 <= int(value) <= most:
-        raise InputError(f"{name} must be an integer from 1 to {most:,}, not {value!r}")
-
-
-def _seed(seed: int) -> int:
-    check_integer("seed", seed, least=0)
-    return int(seed)
 
 
 def _number(name: str, value: object) -> float:

@@ -8,9 +8,10 @@ from numbers import Integral, Real
 from warmcut.core.base.errors import InputError, Option
 
 
-def check_integer(name: str, value: object, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(Option(name), f" must be an integer of at least {least}, not {value!r}")
+def check_integer(name: str, value: object, least: int, most: float = math.inf) -> None:
+    if type(value) is bool or not isinstance(value, Integral) or not least <= int(value) <= most:
+        span = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
+        raise InputError(Option(name), f" must be an integer {span}, not {value!r}")
 
 
 def check_positive(name: str, value: object) -> None:

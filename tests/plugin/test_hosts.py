@@ -77,3 +77,11 @@ def test_igraphs_method_names_a_wrong_argument():
         warmcut.community_spectral(nx.path_graph(3))
     with pytest.raises(warmcut.InputError, match="must be a list"):
         warmcut.community_spectral(igraph.Graph.Ring(3), weights=3)
+
+
+def test_the_hosts_take_the_options_of_cluster():
+    graph = nx.Graph([*PRISM[:6], *((6, node) for node in range(6))])
+    assert warmcut.spectral_communities(graph, ignore_nodes=6) == [{0, 1, 2}, {3, 4, 5}, {6}]
+    clusters = warmcut.community_spectral(igraph.Graph(graph.edges), max_degree=5, seed=None)
+    assert clusters.membership == [0, 0, 0, 1, 1, 1, 2]
+    assert warmcut.certify(graph, [{0, 1, 2}, {3, 4, 5}], max_degree=5).ratio_cut == 0

@@ -147,7 +147,7 @@ def test_interpolation_keeps_known_labels_and_invents_none():
         (lambda g: warmcut.eigencount(g, np.nan), "cutoff must be a number"),
         (lambda g: warmcut.kth_eigenvalue(g, 4), "from 1 to 3"),
         (lambda g: warmcut.embed(g, 2, objective="plain"), "objective must be"),
-        (lambda g: warmcut.embed(g, 2, seed=None), "seed must be"),
+        (lambda g: warmcut.embed(g, 2, seed=1.5), "seed must be"),
         (lambda g: warmcut.interpolate(g, {}), "no node has a label"),
         (lambda g: warmcut.interpolate(g, {9: "a"}), "that the graph lacks"),
         (lambda g: warmcut.fourier_basis(nx.path_graph(5001)), "over the limit"),
@@ -166,3 +166,13 @@ def test_the_default_order_follows_a_steep_gain(weighted):
     assert heat.values == pytest.approx(expected, rel=5e-3)
     with pytest.raises(warmcut.InputError, match="pass cutoff"):
         warmcut.filter_signals(weighted, signal, lambda x: x < 0.3)
+
+
+@pytest.mark.parametrize("seed", [-1, None, 2**70])
+def test_seeds_and_graph_options_are_those_of_cluster(weighted, seed):
+    features = warmcut.embed(weighted, 4, dimensions=64, seed=seed, ignore_nodes="Valjean")
+    assert not features["Valjean"].any()
+    assert np.linalg.norm(features["Cosette"]) == pytest.approx(1)
+    rest = nx.restricted_view(weighted, ["Valjean"], [])
+    zeros = warmcut.eigencount(weighted, 1e-9, seed=seed, ignore_nodes="Valjean")
+    assert zeros == nx.number_connected_components(rest) + 1
