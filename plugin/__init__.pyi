@@ -1,6 +1,10 @@
 from . import falkordb as falkordb
 from . import ladybug as ladybug
+from .adapters.columns import RowError as RowError
+from .adapters.files.options import FileOptions as FileOptions
+from .adapters.files.read import read_graph as read_graph
 from .adapters.graph import Graph as Graph
+from .adapters.graph import Hub as Hub
 from .adapters.laplacians import laplacian as laplacian
 from .adapters.laplacians import normalized_laplacian as normalized_laplacian
 from .adapters.load import to_graph as to_graph
@@ -8,13 +12,25 @@ from .adapters.points import gaussian_graph as gaussian_graph
 from .adapters.points import knn_graph as knn_graph
 from .adapters.results.clustering import Clustering as Clustering
 from .adapters.results.node_values import NodeValues as NodeValues
+from .adapters.results.summary import ClusterRow as ClusterRow
+from .adapters.results.summary import Summary as Summary
 from .api import cluster as cluster
 from .certificate import Certificate as Certificate
+from .certificate import Leak as Leak
+from .certificate import LowerBound as LowerBound
 from .certificate import certify as certify
+from .core.base.errors import ClusterError as ClusterError
 from .core.base.errors import InputError as InputError
 from .core.base.errors import MissingExtraError as MissingExtraError
 from .core.base.errors import TooLargeError as TooLargeError
 from .core.base.errors import WarmcutError as WarmcutError
+from .core.community.scores import Totals as Totals
+from .databases.database import DatabaseError as DatabaseError
+from .databases.projection import Attachment as Attachment
+from .databases.projection import Projection as Projection
+from .databases.reports import Estimate as Estimate
+from .databases.reports import RunReport as RunReport
+from .databases.reports import SyncReport as SyncReport
 from .estimator import SpectralClustering as SpectralClustering
 from .hosts import community_spectral as community_spectral
 from .hosts import register as register
@@ -26,7 +42,13 @@ from .signals import filter_signals as filter_signals
 from .signals import fourier_basis as fourier_basis
 from .signals import interpolate as interpolate
 from .signals import kth_eigenvalue as kth_eigenvalue
+from .streaming.graph.batch import Batch as Batch
+from .streaming.labels.published import LabelChanges as LabelChanges
 from .streaming.live import LiveClustering as LiveClustering
+from .streaming.queries import Stats as Stats
+from .streaming.replay import Replay as Replay
 from .streaming.replay import replay as replay
+from .streaming.service.errors import ServiceError as ServiceError
+from .streaming.snapshot import Snapshot as Snapshot
 
 __version__: str

@@ -17,12 +17,12 @@ from dask.delayed import delayed
 
 from warmcut.adapters.columns import Column, RowError, compact, edge_columns, take
 from warmcut.adapters.dask.graph import Edges, ShardedLevel, build_blocks, deal_edges, transpose
-from warmcut.adapters.dask.workers import ClusterError, Future, Workers, on_worker
+from warmcut.adapters.dask.workers import Future, Workers, on_worker
 from warmcut.adapters.headers import find_columns
 from warmcut.adapters.numbering import number_nodes, sorting_order
 from warmcut.adapters.tables import refuse_deletes
 from warmcut.core.base.arrays import Indices
-from warmcut.core.base.errors import InputError, TooLargeError
+from warmcut.core.base.errors import ClusterError, InputError, TooLargeError
 from warmcut.core.base.progress import report
 
 _SAMPLED_ENDS = 512  # from each partition, to find ranges of ids with equal numbers of edges

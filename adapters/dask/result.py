@@ -72,7 +72,7 @@ class ShardedClustering(Clustering):
         if not all(map(files.exists, workers.fetch(parts))):
             raise InputError(f"the workers wrote to a {url} of their own: name a shared folder")
 
-    def node_count(self) -> int:
+    def __len__(self) -> int:
         return self._n
 
     def _tables(self) -> list[Future]:

@@ -17,7 +17,7 @@ import numpy as np
 from dask.utils import parse_timedelta
 
 from warmcut.core.base.checks import check_integer
-from warmcut.core.base.errors import InputError, TooLargeError, WarmcutError
+from warmcut.core.base.errors import ClusterError, InputError, TooLargeError, WarmcutError
 from warmcut.core.base.threads import using_threads
 
 Future: TypeAlias = Any
@@ -31,10 +31,6 @@ _MOST_ROWS = 1 << 28
 _FEWEST_ROWS = 1 << 16
 _POLL_SECONDS = 1.0
 _FETCH_SECONDS = 30.0
-
-
-class ClusterError(WarmcutError, RuntimeError):
-    """A Dask cluster that cannot finish a run."""
 
 
 def setting(name: str, default: int) -> int:

@@ -1,7 +1,7 @@
 """The result of a run."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
@@ -16,9 +16,11 @@ from warmcut.adapters.libraries import igraph_ids, is_graph_of
 from warmcut.adapters.nodes import NodeIds
 from warmcut.core.base.arrays import Floats
 from warmcut.core.base.errors import InputError, WarmcutError
+from warmcut.core.base.extras import needs_extra
 from warmcut.core.community.scores import Labels, Totals, cluster_totals, ids_and_places
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
     from warmcut.adapters.results.summary import Summary
@@ -29,7 +31,15 @@ class Clustering:
 
     Everything else is computed when it is first asked for. `graph` and `nodes` may be functions,
     which are called then. `events` holds a live graph's births, deaths, merges and splits.
+
+    The scores, `summary` and `plot` raise `WarmcutError` if they need a graph that is not held.
+
+    >>> result = Clustering(np.array([0, 1, 0, -1]), nodes=["a", "b", "c", "d"])
+    >>> result["c"], "e" in result, len(result), result.members(0)
+    (0, False, 4, ['a', 'c'])
     """
+
+    __iter__ = None  # or Python would iterate by indexing the nodes 0, 1, 2, …
 
     def __init__(
         self,
@@ -62,6 +72,24 @@ class Clustering:
         return self.ids.to_list()
 
     @cached_property
+    def _position(self) -> dict[Any, int]:
+        return {node: place for place, node in enumerate(self.nodes)}
+
+    def __getitem__(self, node: Hashable) -> int:
+        """The node's cluster, or -1 if it has no edges. Raises `KeyError` for an unknown node."""
+        return int(self.labels[self._position[node]])
+
+    def __contains__(self, node: Hashable) -> bool:
+        return node in self._position
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def members(self, cluster: int) -> list[Any]:
+        """A cluster's nodes in the order of `nodes`, or none if no cluster has this id."""
+        return self.ids.take(np.flatnonzero(self.labels == cluster))
+
+    @cached_property
     def sizes(self) -> dict[int, int]:
         """The number of nodes in each cluster, by cluster id."""
         ids, places = ids_and_places(self.labels)
@@ -69,6 +97,7 @@ class Clustering:
 
     @property
     def k(self) -> int:
+        """The number of clusters."""
         return len(self.sizes)
 
     @cached_property
@@ -118,6 +147,7 @@ class Clustering:
         return [set(members[first:last]) for first, last in pairwise(bounds)]
 
     def to_dict(self) -> dict[Any, int]:
+        """Each node's cluster."""
         return dict(zip(self.nodes, self.labels.tolist(), strict=True))
 
     def to_arrow(self, *, confidence: bool = False) -> pa.Table:
@@ -128,14 +158,26 @@ class Clustering:
             columns["confidence"] = from_numpy(self.confidence)
         return pa.Table.from_arrays(list(columns.values()), list(columns))
 
+    def to_pandas(self, *, confidence: bool = False) -> "pd.DataFrame":
+        """`to_arrow()` as a DataFrame. Raises `MissingExtraError` without pandas."""
+        with needs_extra("pandas"):
+            import pandas  # noqa: F401
+        return self.to_arrow(confidence=confidence).to_pandas()
+
     def write(self, path: str | os.PathLike[str]) -> None:
-        """Write `to_arrow()` atomically, as CSV, Parquet, Arrow or JSON by the extension."""
+        """Write `to_arrow()` atomically, as CSV, Parquet, Arrow or JSON by the extension.
+
+        Raises `InputError` for any other extension.
+        """
         from warmcut.adapters.files.write import write_table
 
         write_table(self.to_arrow(), path)
 
     def annotate(self, graph: Any, attribute: str = "cluster") -> None:
-        """Set a node attribute of a NetworkX or igraph graph. Unknown nodes get -1."""
+        """Set a node attribute of a NetworkX or igraph graph. Unknown nodes get -1.
+
+        Raises `InputError` for any other kind of graph.
+        """
         label = self.to_dict()
         if is_graph_of("networkx", graph):
             for node, attributes in graph.nodes(data=True):
@@ -152,21 +194,21 @@ class Clustering:
         return summarise(self.graph, self.labels, self.totals, top)
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
-        """Draw the cluster sizes, the adjacency matrix by cluster, and the spectrum."""
+        """A figure of the cluster sizes, the adjacency matrix by cluster, and the spectrum.
+
+        It is also saved at `path`, if given. Raises `MissingExtraError` without Matplotlib.
+        """
         from warmcut.adapters.results.plot import plot
 
         return plot(self.graph.adjacency, self.labels, self.totals, path)
 
-    def node_count(self) -> int:
-        return len(self.labels)
-
     def describe(self) -> str:
         """One line on the sizes and the quality."""
         sizes = sorted(self.sizes.values(), reverse=True)
-        text = f"{self.node_count():,} nodes in {self.k:,} cluster{'s' * (self.k != 1)}"
+        text = f"{len(self):,} nodes in {self.k:,} cluster{'s' * (self.k != 1)}"
         if sizes:
             text += f" of {', '.join(map(str, sizes[:5]))}{', …' * (len(sizes) > 5)}"
-        if alone := self.node_count() - sum(sizes):
+        if alone := len(self) - sum(sizes):
             text += f"; {alone:,} without edges"
         if sizes and (isinstance(self._graph, Graph) or "totals" in vars(self)):
             text += f"; modularity {self.modularity:.3f}"

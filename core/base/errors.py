@@ -58,6 +58,10 @@ class TooLargeError(WarmcutError, MemoryError):
     """Work that would not fit in memory, refused before it starts."""
 
 
+class ClusterError(WarmcutError, RuntimeError):
+    """A Dask cluster that cannot finish a run."""
+
+
 class MissingExtraError(WarmcutError, ImportError):
     """A feature whose optional dependency is not installed."""
 

@@ -11,7 +11,7 @@ from warmcut.adapters.files.options import FileOptions
 from warmcut.adapters.files.write import write_table
 from warmcut.cli.options import GraphOptions, MethodOptions
 from warmcut.cli.progress import progress_bar, say
-from warmcut.core.base.errors import InputError
+from warmcut.core.base.errors import ClusterError, InputError
 from warmcut.core.base.extras import needs_extra
 
 with needs_extra("dask"):
@@ -19,7 +19,6 @@ with needs_extra("dask"):
     from distributed import Client
 
     from warmcut.adapters.dask.result import ShardedClustering, check_folder
-    from warmcut.adapters.dask.workers import ClusterError
 
 
 def cluster_files(

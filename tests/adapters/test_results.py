@@ -133,3 +133,18 @@ def test_the_plot_of_a_large_graph_has_its_weight_on_the_diagonal():
     image = result.plot().axes[1].images[0].get_array().filled(0)
     blocks = image.reshape(50, 6, 50, 6).sum(axis=(1, 3))
     assert blocks.trace() / blocks.sum() == pytest.approx(0.9, abs=0.01)
+
+
+def test_a_result_is_looked_up_by_node_and_by_cluster(result, graph, parts):
+    assert len(result) == len(graph)
+    for cluster, part in parts.items():
+        assert result.members(cluster) == [node for node in graph if node in part]
+        assert {result[node] for node in part} == {cluster}
+    assert (result["<alone>"], result.members(4)) == (-1, [])
+    assert "Valjean" in result
+    assert "Nobody" not in result
+    with pytest.raises(KeyError, match="Nobody"):
+        result["Nobody"]
+    with pytest.raises(TypeError, match="not iterable"):
+        list(result)
+    assert result.to_pandas().set_index("node")["cluster"].to_dict() == result.to_dict()

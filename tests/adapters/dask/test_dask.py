@@ -19,7 +19,7 @@ from synthetic import blocks
 import warmcut
 from warmcut.adapters.dask import features
 from warmcut.adapters.dask.load import load
-from warmcut.adapters.dask.workers import ClusterError, Workers
+from warmcut.adapters.dask.workers import Workers
 from warmcut.cli import main
 from warmcut.core.spectral.features import regularizer, sketch
 from warmcut.core.spectral.laplacian import Laplacian
@@ -235,7 +235,7 @@ def test_edges_that_change_under_a_recomputation_are_refused(client, tmp_path):
         frame([*TRIANGLES, (5, 600)]).to_parquet(path)
         kill_a_worker(client)
 
-    with pytest.raises(ClusterError, match="came back different"):
+    with pytest.raises(warmcut.ClusterError, match="came back different"):
         warmcut.cluster(edges, 2, progress=once_filtering(change_and_kill))
 
 
@@ -245,10 +245,10 @@ def test_losing_every_worker_or_the_client_is_an_error(client):
     with pytest.raises(warmcut.WarmcutError, match="whole graph in one process"):
         result.summary()
     ending = once_filtering(lambda: client.sync(client.cluster.scale_down, [0, 1]))
-    with pytest.raises(ClusterError, match="no workers"):
+    with pytest.raises(warmcut.ClusterError, match="no workers"):
         cluster(frame(TRIANGLES), 2, settings={"warmcut.patience": "0s"}, progress=ending)
     client.close()
-    with pytest.raises(ClusterError, match="client was closed"):
+    with pytest.raises(warmcut.ClusterError, match="client was closed"):
         result.to_dict()
     with pytest.raises(warmcut.InputError, match="there is no client"):
         cluster(frame(TRIANGLES))
