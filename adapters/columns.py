@@ -177,7 +177,8 @@ def unwrap(values: Any, name: str) -> Any:
         return _unwrap_numpy(values, name)
     if getattr(getattr(values, "dtype", None), "type", None) is np.object_:
         return list(values)  # Arrow would turn pandas' tuples into lists, and coerce mixed types
-    if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_array__"):
+    # A Series of pandas 2 has neither method, though Arrow reads it, with NaN and NaT as null.
+    if any(hasattr(values, name) for name in ("__arrow_c_stream__", "__arrow_array__", "iloc")):
         try:
             exported = hasattr(values, "__arrow_c_stream__")
             return _plain(pa.chunked_array(values) if exported else pa.array(values))

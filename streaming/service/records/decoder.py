@@ -19,7 +19,8 @@ from warmcut.streaming.service.records.json import JsonReader
 from warmcut.streaming.service.records.layout import Layout
 from warmcut.streaming.service.records.rejections import Rejection
 
-_BAD_RECORD = (ValueError, OverflowError, pa.ArrowException)
+# Where pytz is installed, Arrow raises its KeyError for a time zone that does not exist.
+_BAD_RECORD = (ValueError, OverflowError, KeyError, pa.ArrowException)
 _OTHER_FORMATS = {
     b"ARROW1": "the record is an Arrow file; write it as an Arrow IPC stream",
     b"\0\0": "the record is no JSON, and begins like one for a schema registry; send plain JSON",
