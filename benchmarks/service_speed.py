@@ -18,14 +18,15 @@ from warmcut.demo import local_broker
 from warmcut.streaming.service.checkpoints import Checkpoints
 from warmcut.streaming.service.controls import Controls
 from warmcut.streaming.service.run import Service, collect_rarely
-from warmcut.streaming.service.settings import Settings
+from warmcut.streaming.service.settings import ServiceSettings
 
 BATCH = 10_000
 
 
 def catch_up(run):
     """The seconds from the end of recovery to the last epoch, and the labels published."""
-    settings, controls = Settings(run.broker.settings, run.folder / "state", run.topics), Controls()
+    settings = ServiceSettings(run.broker.settings, run.folder / "state", run.topics)
+    controls = Controls()
     with Checkpoints(settings) as checkpoints:
         service = Service(settings, checkpoints.load(LiveClustering(text_ids=True)), checkpoints)
         monitor, began = service.monitor, []

@@ -27,7 +27,7 @@ from warmcut.streaming.service.logs import Secrets, log, log_to_stderr
 from warmcut.streaming.service.records.edge import is_far_ahead
 from warmcut.streaming.service.records.layout import Layout
 from warmcut.streaming.service.run import Service, collect_rarely
-from warmcut.streaming.service.settings import Settings, Topics
+from warmcut.streaming.service.settings import ServiceSettings, Topics
 
 
 def serve(kafka: KafkaOptions, options: ServeOptions, meaning: GraphOptions) -> None:
@@ -45,8 +45,8 @@ def serve(kafka: KafkaOptions, options: ServeOptions, meaning: GraphOptions) -> 
             _run(settings, live, options)
 
 
-def _settings(kafka: KafkaOptions, options: ServeOptions) -> Settings:
-    return Settings(
+def _settings(kafka: KafkaOptions, options: ServeOptions) -> ServiceSettings:
+    return ServiceSettings(
         broker=kafka.broker(),
         state=options.state or Path(),
         topics=Topics(kafka.edges_topic, options.labels_topic),
@@ -76,14 +76,14 @@ def _empty_graph(options: ServeOptions, meaning: GraphOptions) -> LiveClustering
     )
 
 
-def _show_dry_run(settings: Settings, live: LiveClustering, count: int) -> None:
+def _show_dry_run(settings: ServiceSettings, live: LiveClustering, count: int) -> None:
     with Broker(settings.broker) as broker:
         records = dry_run.first_records(broker, settings, count)
     for line in dry_run.report(records, settings, live):
         click.echo(printable(line))
 
 
-def _run(settings: Settings, empty: LiveClustering, options: ServeOptions) -> None:
+def _run(settings: ServiceSettings, empty: LiveClustering, options: ServeOptions) -> None:
     controls = _controlled_by_signals()
     with ExitStack() as stack:
         followers = [stack.enter_context(Follower(sink)) for sink in _label_sinks(options, empty)]

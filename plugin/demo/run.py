@@ -22,12 +22,13 @@ from warmcut.adapters.files.write import check_output, write_table
 from warmcut.cli.options import load_edges
 from warmcut.demo import graph as demo_graph
 from warmcut.demo import local_broker
+from warmcut.streaming.labels.overlap import Event
 from warmcut.streaming.service.errors import ServiceError
 from warmcut.streaming.service.kafka.broker import Broker
 from warmcut.streaming.service.kafka.producing import EdgeProducer, with_declared_types
 from warmcut.streaming.service.kafka.published import Label
-from warmcut.streaming.service.kafka.publisher import Event, create_output_topics
-from warmcut.streaming.service.kafka.start import Offsets
+from warmcut.streaming.service.kafka.publisher import create_output_topics
+from warmcut.streaming.service.kafka.start import PartitionOffsets
 from warmcut.streaming.service.kafka.subscriber import Subscriber
 from warmcut.streaming.service.settings import BrokerSettings, Topics
 
@@ -110,7 +111,7 @@ class _Screen:
         heads = "epoch", "nodes", "edges", "clusters", "modularity", "moved"
         click.echo(_COLUMNS.format(*heads, "" if truth is None else "agreement", "events"))
 
-    def shows(self, offsets: Offsets) -> bool:
+    def shows(self, offsets: PartitionOffsets) -> bool:
         """Print what has come, and say if it reflects the edges up to `offsets`."""
         for event in self._subscriber.poll():
             if event["type"] == "epoch":

@@ -10,8 +10,8 @@ import msgspec
 
 from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.errors import ServiceError
-from warmcut.streaming.service.kafka.start import Offsets
-from warmcut.streaming.service.settings import Settings
+from warmcut.streaming.service.kafka.start import PartitionOffsets
+from warmcut.streaming.service.settings import ServiceSettings
 from warmcut.streaming.snapshot import Snapshot
 
 _LONGEST_PERIOD = 60.0
@@ -22,13 +22,13 @@ _SHARE_OF_TIME = 1 / 30
 class Position:
     """How much of which topic a graph holds."""
 
-    offsets: Offsets = field(default_factory=dict)
+    offsets: PartitionOffsets = field(default_factory=dict)
     topic_id: str | None = None
     whole_topic: bool = True
 
 
 @dataclass
-class State:
+class ServiceState:
     live: LiveClustering
     position: Position = field(default_factory=Position)
 
@@ -36,7 +36,7 @@ class State:
 class Checkpoints:
     """Copies the state in the service's thread and writes it in another, one at a time."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ServiceSettings) -> None:
         self._settings = settings
         self._path = settings.state / "checkpoint"
         self._thread = ThreadPoolExecutor(1, "checkpoint")
@@ -68,10 +68,10 @@ class Checkpoints:
     def exists(self) -> bool:
         return self._path.exists()
 
-    def load(self, empty: LiveClustering) -> State:
+    def load(self, empty: LiveClustering) -> ServiceState:
         """The saved state, if it was made with the settings of `empty`; without one, `empty`."""
         if not self.exists():
-            return State(empty)
+            return ServiceState(empty)
         snapshot = Snapshot.read(self._path)
         saved = snapshot.metadata.get("settings", {})
         differences = [
@@ -85,7 +85,7 @@ class Checkpoints:
                 "Use those settings, or an empty --state folder to rebuild from the edges topic"
             )
         position = msgspec.convert(snapshot.metadata["position"], Position, str_keys=True)
-        return State(LiveClustering.restore(snapshot), position)
+        return ServiceState(LiveClustering.restore(snapshot), position)
 
     def _meaning(self, live: LiveClustering) -> dict[str, Any]:
         """The settings that decide what the graph is, as JSON gives them back."""
@@ -95,19 +95,19 @@ class Checkpoints:
         plain = msgspec.json.decode(msgspec.json.encode(named))
         return {name.replace("_", "-"): value for name, value in plain.items()}
 
-    def save_if_due(self, state: State) -> None:
+    def save_if_due(self, state: ServiceState) -> None:
         """Start a checkpoint if the state has changed, and they have not taken too much time."""
         if self._writing and self._writing.done():
             self._finish()
         if not self._writing and time.monotonic() >= self._due:
             self._start(state)
 
-    def save(self, state: State) -> None:
+    def save(self, state: ServiceState) -> None:
         self._finish()
         self._start(state)
         self._finish()
 
-    def _start(self, state: State) -> None:
+    def _start(self, state: ServiceState) -> None:
         held = (state.position.offsets, state.live.epoch)
         if held == self._held:
             return

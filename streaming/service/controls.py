@@ -1,7 +1,9 @@
 """What signals and other threads ask of the running service."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, repeat
 
 _GLANCE = 0.05
 
@@ -20,18 +22,6 @@ class Controls:
             time.sleep(min(left, _GLANCE))
 
 
-class Backoff:
-    """Pauses that double from one failure to the next, up to a limit."""
-
-    FIRST = 0.5
-    LONGEST = 15.0
-
-    def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        self._pause = self.FIRST
-
-    def next_pause(self) -> float:
-        pause, self._pause = self._pause, min(2 * self._pause, self.LONGEST)
-        return pause
+def backoff() -> Iterator[float]:
+    """The seconds to pause after each of a series of failures."""
+    return chain([0.5, 1.0, 2.0, 4.0, 8.0], repeat(15.0))

@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 
 from warmcut.adapters.options import node_text
+from warmcut.core.base.errors import Option
 from warmcut.streaming.graph.batch import DELETE, DELETE_NODE, INSERT, Batch
 from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.kafka.broker import Broker
@@ -14,20 +15,22 @@ from warmcut.streaming.service.kafka.reader import Reader, Record
 from warmcut.streaming.service.kafka.source import start_offsets
 from warmcut.streaming.service.records.decoder import Decoder
 from warmcut.streaming.service.records.rejections import mismatch
-from warmcut.streaming.service.settings import Settings
+from warmcut.streaming.service.settings import ServiceSettings
 
 _SHOWN = 10
 _OPERATIONS = {INSERT: "insert", DELETE: "delete", DELETE_NODE: "delete node"}
 
 
-def first_records(broker: Broker, settings: Settings, count: int) -> list[Record]:
+def first_records(broker: Broker, settings: ServiceSettings, count: int) -> list[Record]:
     topic = settings.topics.edges
     start = start_offsets(broker, topic, settings.start_from or "earliest")
     polls = Reader(broker).between(topic, start, broker.extent(topic).end)
     return list(islice((record for records in polls for record in records), count))
 
 
-def report(records: Sequence[Record], settings: Settings, live: LiveClustering) -> Iterator[str]:
+def report(
+    records: Sequence[Record], settings: ServiceSettings, live: LiveClustering
+) -> Iterator[str]:
     """The lines of the report. The records are applied to `live`, to find its hubs."""
     decoded = Decoder(settings.layout, live).decode(records)
     rows = sum(map(len, decoded.batches))
@@ -49,7 +52,8 @@ def report(records: Sequence[Record], settings: Settings, live: LiveClustering) 
     ]
     yield from _section("Rejected", rejects)
     hubs = [f"{node_text(hub.node)}: {hub.neighbours:,} neighbours" for hub in graph.hubs()]
-    yield from _section("Hubs (see --ignore-node and --max-degree)", hubs)
+    remedies = f"{Option('ignore_nodes').flag} and {Option('max_degree').flag}"
+    yield from _section(f"Hubs (see {remedies})", hubs)
     yield from _section("Left out as hubs", [node_text(node) for node in live.hubs()[:_SHOWN]])
     if hint := mismatch(settings.layout, records, decoded.rejections):
         yield f"\n{hint}"

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping
 from itertools import islice
 from typing import Protocol, Self
 
-from warmcut.streaming.service.controls import Backoff
+from warmcut.streaming.service.controls import backoff
 from warmcut.streaming.service.kafka.publisher import Update
 from warmcut.streaming.service.logs import log
 
@@ -52,14 +52,14 @@ class Follower:
             self._changed.notify()
 
     def _follow(self) -> None:
-        backoff = Backoff()
+        pauses = backoff()
         while (chunk := self._take()) or not self._closing.is_set():
             try:
                 self._sink.write(chunk)
-                backoff.reset()
+                pauses = backoff()
             except Exception as error:
                 self._put_back(chunk)
-                pause = backoff.next_pause()
+                pause = next(pauses)
                 log.warning("cannot write labels: %s; trying again in %.1f s", error, pause)
                 if self._closing.wait(pause):
                     break

@@ -1,15 +1,13 @@
-"""The service's log, kept free of secrets and of floods from the Kafka client."""
+"""The service's log, kept free of secrets."""
 
 import logging
 import re
-import time
 from collections.abc import Iterable, Mapping
 from urllib.parse import unquote
 
 log = logging.getLogger("warmcut.service")
 log.addHandler(logging.NullHandler())
 
-_QUIET_SECONDS = 10.0
 _URL_PASSWORD = re.compile(r"://[^:/]*:(.+)@")
 
 
@@ -47,20 +45,3 @@ def log_to_stderr(secrets: Secrets) -> None:
     handler.setFormatter(_Formatter(secrets))
     log.addHandler(handler)
     log.setLevel(logging.INFO)
-
-
-class ClientErrors(logging.Handler):
-    """Listens to kafka-python, which retries a refused login and only logs why it failed."""
-
-    def __init__(self) -> None:
-        super().__init__(logging.ERROR)
-        self.latest: BaseException | None = None
-        self._shown = -_QUIET_SECONDS
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if record.name.startswith("kafka.net") and "Bootstrap" not in str(record.msg):
-            causes = [arg for arg in record.args or () if isinstance(arg, BaseException)]
-            self.latest = causes[-1] if causes else self.latest
-        if time.monotonic() - self._shown >= _QUIET_SECONDS:
-            self._shown = time.monotonic()
-            log.warning("Kafka client: %.500s", record.getMessage())

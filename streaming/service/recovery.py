@@ -10,26 +10,25 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from warmcut.streaming.live import LiveClustering
-from warmcut.streaming.service.checkpoints import Checkpoints, Position, State
+from warmcut.core.base.errors import Option
+from warmcut.streaming.service.checkpoints import Checkpoints, Position, ServiceState
 from warmcut.streaming.service.errors import ServiceError
 from warmcut.streaming.service.kafka import source
 from warmcut.streaming.service.kafka.broker import Broker
 from warmcut.streaming.service.kafka.published import (
-    Label,
-    Progress,
-    PublishedLabels,
+    ProgressRecord,
+    TopicLabels,
     labels_of,
     read_progress,
 )
 from warmcut.streaming.service.kafka.publisher import Publisher, Update, create_output_topics
 from warmcut.streaming.service.kafka.reader import Reader
-from warmcut.streaming.service.kafka.start import Extent, Offsets
+from warmcut.streaming.service.kafka.start import Extent, PartitionOffsets
 from warmcut.streaming.service.logs import log
 from warmcut.streaming.service.records.decoder import Decoder
 from warmcut.streaming.service.records.rejections import RejectionLog
 from warmcut.streaming.service.session import Connection
-from warmcut.streaming.service.settings import Settings, Topics
+from warmcut.streaming.service.settings import ServiceSettings, Topics
 
 MakePublisher = Callable[[Broker, Topics, str | None], Publisher]
 
@@ -37,8 +36,8 @@ MakePublisher = Callable[[Broker, Topics, str | None], Publisher]
 class Recovery:
     def __init__(
         self,
-        settings: Settings,
-        state: State,
+        settings: ServiceSettings,
+        state: ServiceState,
         checkpoints: Checkpoints,
         make_publisher: MakePublisher,
     ) -> None:
@@ -50,7 +49,7 @@ class Recovery:
         self._owner = uuid.uuid4().hex
         self.has_published = False
 
-    def connect(self, broker: Broker) -> tuple[Connection, PublishedLabels]:
+    def connect(self, broker: Broker) -> tuple[Connection, TopicLabels]:
         # 1. Refuse what does not fit before disturbing an instance that may be running.
         extent, reader = broker.extent(self._topics.edges), Reader(broker)
         if not self._checkpoints.exists():
@@ -68,7 +67,7 @@ class Recovery:
         # 4. Close the distance between the graph and the topics, and take the published labels.
         self._replay(reader, progress.offsets)
         progress = self._publish_missed_rejections(reader, publisher, progress)
-        published = PublishedLabels(broker, reader, self._topics.labels)
+        published = TopicLabels(broker, reader, self._topics.labels)
         published.read()
         publisher.label_offsets = dict(published.ends)
         self._adopt(published, publisher, progress)
@@ -80,13 +79,15 @@ class Recovery:
         whole_topic = not any(offsets.values()) and not len(self._state.live)
         return Position(offsets, extent.topic_id, whole_topic)
 
-    def _resumed(self, broker: Broker, reader: Reader) -> Progress:
+    def _resumed(self, broker: Broker, reader: Reader) -> ProgressRecord:
         """The progress record with which this instance goes on, if it may."""
         topic, position, live = self._topics.edges, self._state.position, self._state.live
         last = read_progress(broker, reader, self._topics.progress)
         extent = broker.extent(topic)
         source.require_same_topic(topic, extent, position.topic_id, position.offsets)
-        ours = Progress(self._owner, topic, extent.topic_id, position.offsets, position.whole_topic)
+        ours = ProgressRecord(
+            self._owner, topic, extent.topic_id, position.offsets, position.whole_topic
+        )
         if last is None:
             ours = replace(ours, epoch=live.epoch, next_cluster=live.next_cluster)
         else:
@@ -97,7 +98,9 @@ class Recovery:
         offsets = _furthest(ours.offsets, held)
         return replace(ours, offsets=offsets, settled=ours.settled and held == needed)
 
-    def _following(self, last: Progress, ours: Progress, extent: Extent) -> Progress:
+    def _following(
+        self, last: ProgressRecord, ours: ProgressRecord, extent: Extent
+    ) -> ProgressRecord:
         labels = self._topics.labels
         if self.has_published and last.owner != self._owner:
             raise ServiceError(f"fenced: another instance has taken over the topic {labels!r}")
@@ -109,19 +112,21 @@ class Recovery:
         if not same and not told:
             raise ServiceError(
                 f"the labels in {labels!r} come from the topic {last.edges_topic!r} up to offsets "
-                f"{last.offsets}; {ours.edges_topic!r} is another topic, or was recreated. Choose "
-                f"another --labels-topic. {source.REBUILD}"
+                f"{last.offsets}; {ours.edges_topic!r} is another topic, or was recreated. ",
+                *("Choose another ", Option("labels_topic"), ". "),
+                *source.REBUILD,
             )
         if is_new and not last.whole_topic and not told:
             raise ServiceError(
-                f"the labels in {labels!r} come from a graph that began with --start-from or "
-                "--initial. Give them again, or --start-from earliest to use the topic alone"
+                f"the labels in {labels!r} come from a graph that began with ",
+                *(source.START_FROM, " or ", Option("initial"), ". Give them again, or "),
+                *(Option("start_from", "earliest"), " to use the topic alone"),
             )
         if is_new:
             return replace(ours, offsets=_furthest(ours.offsets, last.offsets if same else {}))
         return replace(ours, offsets=last.offsets, settled=last.settled)
 
-    def _replay(self, reader: Reader, until: Offsets) -> None:
+    def _replay(self, reader: Reader, until: PartitionOffsets) -> None:
         live, position = self._state.live, self._state.position
         decoder = Decoder(self._settings.layout, live)
         rejection_log = RejectionLog(self._settings.layout)  # a rebuild may have other settings
@@ -136,8 +141,8 @@ class Recovery:
         position.offsets = _furthest(position.offsets, until)
 
     def _publish_missed_rejections(
-        self, reader: Reader, publisher: Publisher, progress: Progress
-    ) -> Progress:
+        self, reader: Reader, publisher: Publisher, progress: ProgressRecord
+    ) -> ProgressRecord:
         held = self._state.position.offsets
         decoder = Decoder(self._settings.layout, self._state.live)
         for records in reader.between(self._topics.edges, progress.offsets, held):
@@ -147,7 +152,9 @@ class Recovery:
                 publisher.publish(Update(rejections=rejections), progress)
         return replace(progress, offsets=held)
 
-    def _adopt(self, published: PublishedLabels, publisher: Publisher, progress: Progress) -> None:
+    def _adopt(
+        self, published: TopicLabels, publisher: Publisher, progress: ProgressRecord
+    ) -> None:
         live = self._state.live
         labels = list(published.by_key.values())
         if not any(published.ends.values()) and live.epoch and len(live):
@@ -155,20 +162,15 @@ class Recovery:
             own = live.clustering()
             labels = labels_of(own.nodes, own.labels, progress.epoch, provisional=False)
             publisher.publish(Update(labels), progress)
-        _adopt_labels(live, labels, progress)
+        live.adopt(
+            [label.node for label in labels],
+            [label.cluster for label in labels],
+            provisional=[label.provisional for label in labels],
+            epoch=max(progress.epoch, max((label.epoch for label in labels), default=0)),
+            next_cluster=progress.next_cluster,
+            settled=progress.settled,
+        )
 
 
-def _adopt_labels(live: LiveClustering, labels: list[Label], progress: Progress) -> None:
-    clusters = [label.cluster for label in labels]
-    live.adopt(
-        [label.node for label in labels],
-        clusters,
-        provisional=[label.provisional for label in labels],
-        epoch=max(progress.epoch, max((label.epoch for label in labels), default=0)),
-        next_cluster=max(progress.next_cluster, max(clusters, default=-1) + 1),
-        settled=progress.settled,
-    )
-
-
-def _furthest(ours: Offsets, theirs: Offsets) -> Offsets:
+def _furthest(ours: PartitionOffsets, theirs: PartitionOffsets) -> PartitionOffsets:
     return {p: max(ours.get(p, 0), theirs.get(p, 0)) for p in sorted(ours.keys() | theirs.keys())}

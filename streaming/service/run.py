@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from kafka.errors import KafkaError, KafkaTimeoutError, ProducerFencedError
 
-from warmcut.streaming.service.checkpoints import Checkpoints, State
-from warmcut.streaming.service.controls import Backoff, Controls
+from warmcut.streaming.service.checkpoints import Checkpoints, ServiceState
+from warmcut.streaming.service.controls import Controls, backoff
 from warmcut.streaming.service.errors import ServiceError, Stopped, UnreachableError
 from warmcut.streaming.service.follower import Follower
 from warmcut.streaming.service.http.metrics import Monitor
@@ -16,7 +16,7 @@ from warmcut.streaming.service.kafka.publisher import Publisher, Update
 from warmcut.streaming.service.logs import log
 from warmcut.streaming.service.recovery import MakePublisher, Recovery
 from warmcut.streaming.service.session import Session
-from warmcut.streaming.service.settings import Settings
+from warmcut.streaming.service.settings import ServiceSettings
 
 _STEADY_SECONDS = 10.0
 _NEVER_WORKED = (
@@ -35,8 +35,8 @@ def collect_rarely() -> None:
 class Service:
     def __init__(
         self,
-        settings: Settings,
-        state: State,
+        settings: ServiceSettings,
+        state: ServiceState,
         checkpoints: Checkpoints,
         followers: Sequence[Follower] = (),
         make_publisher: MakePublisher = Publisher,
@@ -51,18 +51,20 @@ class Service:
 
     def run(self, controls: Controls) -> None:
         """Serve until told to stop. A failure leaves the last checkpoint as it is."""
-        backoff = Backoff()
+        pauses = backoff()
         while not controls.stop:
             began = time.monotonic()
             try:
-                self._run_session(controls)
+                with Broker(self._settings.broker, controls) as broker:
+                    self._has_connected = True
+                    self._recover(broker).run(controls, self._checkpoints)
             except Stopped:
                 break
             except (KafkaError, UnreachableError) as error:
                 self._raise_unless_passing(error)
                 if time.monotonic() - began > _STEADY_SECONDS and isinstance(error, KafkaError):
-                    backoff.reset()
-                pause = backoff.next_pause()
+                    pauses = backoff()
+                pause = next(pauses)
                 log.warning("%s; connecting again in %.1f s", error, pause)
                 self.monitor.note_outage()
                 controls.sleep(pause)
@@ -70,19 +72,13 @@ class Service:
             self._checkpoints.save(self._state)
         log.info("stopped")
 
-    def _run_session(self, controls: Controls) -> None:
-        with Broker(self._settings.broker, controls) as broker:
-            self._has_connected = True
-            self._recover(broker).run(controls, self._checkpoints)
-
     def _recover(self, broker: Broker) -> Session:
         connection, published = self._recovery.connect(broker)
         gone = [label.node for label in published.gone.values()]
         self._tell_followers(Update(list(published.by_key.values()), gone))
         self.monitor.note_connected()
-        log.info(
-            "reading %r from offsets %s", self._settings.topics.edges, connection.source.offsets
-        )
+        topic, offsets = self._settings.topics.edges, connection.source.offsets
+        log.info("reading %r from offsets %s", topic, offsets)
         return Session(self._settings, self._state, connection, self.monitor, self._on_published)
 
     def _on_published(self, update: Update) -> None:

@@ -7,17 +7,17 @@ from dataclasses import asdict, dataclass
 from msgspec.structs import replace
 
 from warmcut.adapters.options import node_text
-from warmcut.streaming.service.checkpoints import Checkpoints, State
+from warmcut.streaming.service.checkpoints import Checkpoints, ServiceState
 from warmcut.streaming.service.controls import Controls
 from warmcut.streaming.service.http.metrics import Monitor
-from warmcut.streaming.service.kafka.published import Progress, labels_of
+from warmcut.streaming.service.kafka.published import ProgressRecord, labels_of
 from warmcut.streaming.service.kafka.publisher import Publisher, Update
 from warmcut.streaming.service.kafka.reader import Record
 from warmcut.streaming.service.kafka.source import EdgeSource
 from warmcut.streaming.service.logs import log
 from warmcut.streaming.service.records.decoder import Decoder
 from warmcut.streaming.service.records.rejections import Rejection, RejectionLog
-from warmcut.streaming.service.settings import Settings
+from warmcut.streaming.service.settings import ServiceSettings
 
 _ARRIVALS_SECONDS = 0.2
 # Even an idle service commits: that keeps its group's offsets, and shows if it has been fenced.
@@ -38,14 +38,14 @@ _EPOCH_LINE = (
 class Connection:
     source: EdgeSource
     publisher: Publisher
-    progress: Progress
+    progress: ProgressRecord
 
 
 class Session:
     def __init__(
         self,
-        settings: Settings,
-        state: State,
+        settings: ServiceSettings,
+        state: ServiceState,
         connection: Connection,
         monitor: Monitor,
         on_published: Callable[[Update], None],

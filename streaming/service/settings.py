@@ -55,7 +55,7 @@ class Topics:
 
 
 @dataclass(frozen=True)
-class Settings:
+class ServiceSettings:
     broker: BrokerSettings
     state: Path
     topics: Topics = field(default_factory=Topics)

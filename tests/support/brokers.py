@@ -24,7 +24,7 @@ from warmcut.streaming.service.checkpoints import Checkpoints
 from warmcut.streaming.service.controls import Controls
 from warmcut.streaming.service.kafka.publisher import Publisher
 from warmcut.streaming.service.run import Service
-from warmcut.streaming.service.settings import BrokerSettings, Settings, Topics
+from warmcut.streaming.service.settings import BrokerSettings, ServiceSettings, Topics
 
 PATIENCE = 120  # the first test of all compiles the kernels
 
@@ -152,7 +152,7 @@ class Stream:
         **changes,
     ):
         chosen = {"state": self.folder / "state", "topics": self.topics, "interval": 0.1}
-        settings = Settings(BrokerSettings(address or self.address), **chosen | changes)
+        settings = ServiceSettings(BrokerSettings(address or self.address), **chosen | changes)
         live = LiveClustering(text_ids=True) if live is None else live
         self._services.append(Running(settings, live, followers, publisher, checkpoints))
         return self._services[-1]

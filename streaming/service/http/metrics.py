@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from warmcut.streaming.labels.overlap import Event
 from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.checkpoints import Checkpoints
-from warmcut.streaming.service.kafka.publisher import Event, Update
+from warmcut.streaming.service.kafka.publisher import Update
 from warmcut.streaming.service.records.decoder import Decoded
 
 _RATE_SECONDS = 2.0
@@ -79,6 +80,7 @@ class Monitor:
     def collect(self) -> Iterator[Metric]:
         stats = self.live.stats()
         latest = self.epochs[-1] if self.epochs else {}
+        saved_at = self._checkpoints.written_at or 0
         counters = [(name, text, self.counts[name]) for name, text in _COUNTERS.items()] + [
             ("absent_deletes", "Deletes of what was not there", stats.absent_deletes),
             ("late_rows", "Rows that came after their window had closed", stats.late_rows),
@@ -99,11 +101,7 @@ class Monitor:
             ("epoch_seconds", "Time that the last re-clustering took", latest.get("seconds", 0)),
             ("epoch_timestamp_seconds", "When the last epoch was made", latest.get("time", 0)),
             ("checkpoint_seconds", "Time that the last checkpoint took", self._checkpoints.seconds),
-            (
-                "checkpoint_timestamp_seconds",
-                "When the last checkpoint was written",
-                self._checkpoints.written_at or 0,
-            ),
+            ("checkpoint_timestamp_seconds", "When the last checkpoint was written", saved_at),
         ]
         for name, text, count in counters:
             yield CounterMetricFamily(f"warmcut_{name}", text, count)

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from importlib.resources import files
 from string import Template
+from typing import Any
 from urllib.parse import urlencode
 
+from warmcut.streaming.labels.overlap import Event
 from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.http import queries
 from warmcut.streaming.service.http.metrics import Monitor
 from warmcut.streaming.service.http.queries import Query, QueryError
-from warmcut.streaming.service.kafka.publisher import Event
 
 _TEMPLATE = Template((files(__package__) / "status.html").read_text("utf-8"))
 _CLUSTERS_SHOWN = 20
@@ -47,18 +48,10 @@ def _answer(live: LiveClustering, query: Query) -> str:
     try:
         if "node" in query:
             found = queries.label(live, query)
-            rows = (
-                [
-                    _link("node", near["node"]),
-                    _link("cluster", near["cluster"]),
-                    f"{near['similarity']:.3f}",
-                ]
-                for near in queries.similar(live, query)["similar"]
-            )
-            where = (
-                f"{_link('node', found['node'])} is in cluster {_link('cluster', found['cluster'])}"
-            )
-            return f"<p>{where}.</p>" + _table(["Similar node", "Cluster", "Similarity"], rows)
+            rows = map(_similar_row, queries.similar(live, query)["similar"])
+            node, cluster = _link("node", found["node"]), _link("cluster", found["cluster"])
+            table = _table(["Similar node", "Cluster", "Similarity"], rows)
+            return f"<p>{node} is in cluster {cluster}.</p>{table}"
         if "cluster" in query:
             found = queries.members(live, {"limit": str(_MEMBERS_SHOWN), **query})
             nodes = ", ".join(_link("node", node) for node in found["members"])
@@ -67,6 +60,10 @@ def _answer(live: LiveClustering, query: Query) -> str:
     except QueryError as error:
         return f"<p>{escape(str(error))}</p>"
     return ""
+
+
+def _similar_row(near: dict[str, Any]) -> list[str]:
+    return [*(_link(kind, near[kind]) for kind in ("node", "cluster")), f"{near['similarity']:.3f}"]
 
 
 def _chart(epochs: Sequence[Event], name: str, style: str) -> str:
@@ -89,18 +86,11 @@ def _chart(epochs: Sequence[Event], name: str, style: str) -> str:
 
 def _sizes(sizes: dict[int, int]) -> str:
     largest = sorted(sizes.items(), key=lambda item: -item[1])[:_CLUSTERS_SHOWN]
-    rows = (
-        [
-            _link("cluster", cluster),
-            f"{size:,}",
-            f'<i style="width:{size / largest[0][1]:.1%}"></i>',
-        ]
-        for cluster, size in largest
-    )
+    bar = '<i style="width:{:.1%}"></i>'.format
+    rows = ([_link("cluster", name), f"{n:,}", bar(n / largest[0][1])] for name, n in largest)
     hidden = len(sizes) - len(largest)
-    return _table(["Cluster", "Nodes", ""], rows) + f"<small>And {hidden:,} smaller.</small>" * (
-        hidden > 0
-    )
+    more = f"<small>And {hidden:,} smaller.</small>" if hidden else ""
+    return _table(["Cluster", "Nodes", ""], rows) + more
 
 
 def _event(event: Event) -> list[str]:

@@ -14,6 +14,7 @@ from urllib.parse import parse_qsl, urlsplit
 import msgspec
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from warmcut.core.base.errors import Option
 from warmcut.streaming.service.errors import ServiceError
 from warmcut.streaming.service.http import queries
 from warmcut.streaming.service.http.metrics import Monitor
@@ -88,7 +89,8 @@ class _Handler(BaseHTTPRequestHandler):
             # A web page could otherwise read a loopback port, under a name that it resolves there.
             host = urlsplit("//" + self.headers.get("Host", "localhost")).hostname
             if self.server.is_local and not _is_loopback(host or ""):
-                raise QueryError(HTTPStatus.FORBIDDEN, "ask for localhost, or see --http-host")
+                advice = f"ask for localhost, or see {Option('http_host').flag}"
+                raise QueryError(HTTPStatus.FORBIDDEN, advice)
             url = urlsplit(self.path)
             if url.path not in _ROUTES:
                 raise QueryError(HTTPStatus.NOT_FOUND, f"the paths are {', '.join(_ROUTES)}")

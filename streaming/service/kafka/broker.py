@@ -14,9 +14,8 @@ from kafka.admin import ConfigResource
 from warmcut.streaming.service.controls import Controls
 from warmcut.streaming.service.errors import ServiceError, Stopped, UnreachableError
 from warmcut.streaming.service.kafka.clients import client_config
-from warmcut.streaming.service.kafka.compat import BatchProducer
-from warmcut.streaming.service.kafka.start import Extent, Offsets
-from warmcut.streaming.service.logs import ClientErrors
+from warmcut.streaming.service.kafka.compat import BatchProducer, ClientErrors
+from warmcut.streaming.service.kafka.start import Extent, PartitionOffsets
 from warmcut.streaming.service.settings import BrokerSettings
 
 T = TypeVar("T")
@@ -59,7 +58,7 @@ class Broker:
     def __enter__(self) -> Self:
         logging.getLogger("kafka").addHandler(self._client_errors)
         try:
-            self._admin = self._open(KafkaAdminClient, {})
+            self._admin = self._open(KafkaAdminClient)
         except BaseException:
             self.__exit__()
             raise
@@ -71,13 +70,13 @@ class Broker:
         wait([_on_thread(client.close) for client in self._clients], timeout=1.0)
 
     def consumer(self) -> Any:
-        return self._open(KafkaConsumer, {})
+        return self._open(KafkaConsumer)
 
     def producer(self, transactional_id: str | None = None) -> Any:
-        return self._open(BatchProducer, {"transactional_id": transactional_id})
+        return self._open(BatchProducer, transactional_id=transactional_id)
 
-    def _open(self, kind: Any, own: Mapping[str, object]) -> Any:
-        config = {**client_config(kind, self.settings), **own}
+    def _open(self, kind: Any, **own: object) -> Any:
+        config = client_config(kind, self.settings) | own
         try:
             self._clients.append(self.call(lambda: kind(**config)))
         except errors.KafkaTimeoutError:
@@ -144,7 +143,7 @@ class Broker:
             end=self.offsets_at(topic, partitions, OffsetSpec.LATEST),
         )
 
-    def offsets_at(self, topic: str, partitions: list[int], when: int) -> Offsets:
+    def offsets_at(self, topic: str, partitions: list[int], when: int) -> PartitionOffsets:
         """The first committed offsets at a time in milliseconds (-1: none), or at either end."""
         wanted = {TopicPartition(topic, partition): when for partition in partitions}
         found = self.ask(lambda: self._admin.list_partition_offsets(wanted, "read_committed"))

@@ -6,26 +6,11 @@ from os.path import isfile
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
-from kafka.errors import KafkaConnectionError
-from kafka.net.compat import KafkaNetClient
 
 from warmcut.core.base.checks import check_choice
 from warmcut.core.base.errors import InputError
+from warmcut.streaming.service.kafka.compat import NetClient
 from warmcut.streaming.service.settings import BrokerSettings
-
-
-class _NetClient(KafkaNetClient):  # type: ignore[misc]
-    def await_ready(self, node_id: object, timeout_ms: int = 30_000) -> bool:
-        """Say False for a broker that is away.
-
-        The producer then retries its transactional request. If this raised, as it does in
-        kafka-python 3.0, the producer would drop the request and wait for its answer for ever.
-        """
-        try:
-            return bool(super().await_ready(node_id, timeout_ms))
-        except KafkaConnectionError:
-            return False
-
 
 # The client's own defaults would lose records, count them twice, or create mistyped topics.
 _FIXED = {
@@ -36,7 +21,7 @@ _FIXED = {
     "enable_idempotence": True,
     "group_id": None,
     "isolation_level": "read_committed",
-    "kafka_client": _NetClient,
+    "kafka_client": NetClient,
     "key_deserializer": None,
     "transactional_id": None,
     "value_deserializer": None,

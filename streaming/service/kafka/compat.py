@@ -1,24 +1,62 @@
-"""A producer that queues whole record batches. No other module uses kafka-python's internals.
+"""Every use of kafka-python's internals. Check this file against each of its minor releases."""
 
-`KafkaProducer.send` spends three quarters of its time on checks, locks and a future for each
-record, which would make publishing labels slower than computing them.
-"""
-
+import logging
 import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from kafka import KafkaProducer, TopicPartition
+from kafka.errors import KafkaConnectionError
+from kafka.net.compat import KafkaNetClient
 from kafka.producer.producer_batch import ProducerBatch
 from kafka.record import MemoryRecordsBuilder
+
+from warmcut.streaming.service.logs import log
 
 Message = tuple[bytes | None, bytes | None]
 """A key and a value."""
 
 _RECORD_FORMAT = 2
+_QUIET_SECONDS = 10.0
+
+
+class NetClient(KafkaNetClient):  # type: ignore[misc]
+    def await_ready(self, node_id: object, timeout_ms: int = 30_000) -> bool:
+        """Say False for a broker that is away.
+
+        The producer then retries its transactional request. If this raised, as it does in
+        kafka-python 3.0, the producer would drop the request and wait for its answer for ever.
+        """
+        try:
+            return bool(super().await_ready(node_id, timeout_ms))
+        except KafkaConnectionError:
+            return False
+
+
+class ClientErrors(logging.Handler):
+    """Listens to kafka-python, which retries a refused login and only logs why it failed."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.ERROR)
+        self.latest: BaseException | None = None
+        self._shown = -_QUIET_SECONDS
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.name.startswith("kafka.net") and "Bootstrap" not in str(record.msg):
+            causes = [arg for arg in record.args or () if isinstance(arg, BaseException)]
+            self.latest = causes[-1] if causes else self.latest
+        if time.monotonic() - self._shown >= _QUIET_SECONDS:
+            self._shown = time.monotonic()
+            log.warning("Kafka client: %.500s", record.getMessage())
 
 
 class BatchProducer(KafkaProducer):  # type: ignore[misc]
+    """Queues whole record batches.
+
+    `KafkaProducer.send` spends three quarters of its time on checks, locks and a future for each
+    record, which would make publishing labels slower than computing them.
+    """
+
     def send_all(
         self, topic: str, partition: int, messages: Iterable[Message], room: int
     ) -> list[Any]:

@@ -15,7 +15,7 @@ from warmcut.adapters.arrow import from_numpy, text_scalar, to_numpy
 from warmcut.adapters.files.read import file_types
 from warmcut.core.base.errors import InputError
 from warmcut.streaming.service.kafka.broker import Broker
-from warmcut.streaming.service.kafka.start import Offsets
+from warmcut.streaming.service.kafka.start import PartitionOffsets
 from warmcut.streaming.service.kafka.writer import Writer
 from warmcut.streaming.service.records.edge import MAX_ID_LENGTH
 
@@ -43,7 +43,7 @@ class EdgeProducer:
         self._partitions = len(broker.extent(topic).end)
         self._writer = Writer(broker)
         self.sent = 0
-        self.ends: Offsets = {}
+        self.ends: PartitionOffsets = {}
 
     def send(self, edges: pa.Table, encoding: str = "arrow", rate: float | None = None) -> None:
         """Send Arrow batches, or with "json" one edge a message, at `rate` rows a second."""

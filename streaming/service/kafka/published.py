@@ -6,10 +6,11 @@ from typing import Annotated, Any
 import msgspec
 from numpy.typing import NDArray
 
+from warmcut.core.base.errors import Option
 from warmcut.streaming.service.errors import ServiceError
 from warmcut.streaming.service.kafka.broker import Broker
 from warmcut.streaming.service.kafka.reader import Reader, Record
-from warmcut.streaming.service.kafka.start import Offsets
+from warmcut.streaming.service.kafka.start import PartitionOffsets
 
 PROGRESS_VERSION = 1
 
@@ -31,14 +32,14 @@ def labels_of(
 _decode_label = msgspec.json.Decoder(Label).decode
 
 
-class Progress(msgspec.Struct, frozen=True):
+class ProgressRecord(msgspec.Struct, frozen=True):
     """What the output topics reflect. Every transaction holds one."""
 
     owner: str
     """The instance that wrote it."""
     edges_topic: str
     topic_id: str | None
-    offsets: Offsets
+    offsets: PartitionOffsets
     whole_topic: bool
     """Whether the graph was built from the edges topic alone, from its first record on."""
     epoch: int = 0
@@ -48,7 +49,7 @@ class Progress(msgspec.Struct, frozen=True):
     version: int = PROGRESS_VERSION
 
 
-class PublishedLabels:
+class TopicLabels:
     """What a reader of the labels topic holds."""
 
     def __init__(self, broker: Broker, reader: Reader, topic: str) -> None:
@@ -60,7 +61,7 @@ class PublishedLabels:
         self.ends = dict.fromkeys(self._extent.end, 0)
         """By partition, the offset after the last record that was read."""
 
-    def read(self, until: Offsets | None = None) -> None:
+    def read(self, until: PartitionOffsets | None = None) -> None:
         """Read on, up to an epoch's `label_offsets` or to where the topic ended."""
         start = {p: max(first, self.ends[p]) for p, first in self._extent.first.items()}
         for records in self._reader.between(self._topic, start, until or self._extent.end):
@@ -78,23 +79,21 @@ class PublishedLabels:
         except ValueError as error:
             raise ServiceError(
                 f"the topic {self._topic!r} holds a record that is no label (partition "
-                f"{record.partition}, offset {record.offset}: {error}). "
-                "Give the service a --labels-topic of its own"
+                f"{record.partition}, offset {record.offset}: {error}). Give the service its own ",
+                Option("labels_topic"),
             ) from None
         self.gone.pop(record.key, None)
 
 
-def read_progress(broker: Broker, reader: Reader, topic: str) -> Progress | None:
+def read_progress(broker: Broker, reader: Reader, topic: str) -> ProgressRecord | None:
     """The last committed progress record. Compaction keeps its topic short."""
     extent, last = broker.extent(topic), None
     for records in reader.between(topic, extent.first, extent.end):
         last = records[-1]
-    return None if last is None else _progress(topic, last)
-
-
-def _progress(topic: str, record: Record) -> Progress:
+    if last is None:
+        return None
     try:
-        progress = msgspec.json.decode(record.value or b"", type=Progress)
+        progress = msgspec.json.decode(last.value or b"", type=ProgressRecord)
     except ValueError as error:
         raise ServiceError(f"the last record of {topic!r} is not warmcut's: {error}") from None
     if progress.version > PROGRESS_VERSION:

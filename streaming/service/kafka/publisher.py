@@ -3,23 +3,21 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from kafka import OffsetAndMetadata, TopicPartition
 from kafka.partitioner import murmur2
 from msgspec.json import encode
 
 from warmcut.adapters.options import node_text
+from warmcut.streaming.labels.overlap import Event
 from warmcut.streaming.service.kafka.broker import Broker
 from warmcut.streaming.service.kafka.compat import Message
-from warmcut.streaming.service.kafka.published import Label, Progress
-from warmcut.streaming.service.kafka.start import Offsets
+from warmcut.streaming.service.kafka.published import Label, ProgressRecord
+from warmcut.streaming.service.kafka.start import PartitionOffsets
 from warmcut.streaming.service.kafka.writer import Writer
 from warmcut.streaming.service.logs import log
 from warmcut.streaming.service.records.rejections import Rejection
 from warmcut.streaming.service.settings import Topics
-
-Event = dict[str, Any]
 
 _BYTES_AN_ID = 24
 _HOUR_MS = str(3_600_000)
@@ -80,9 +78,9 @@ class Publisher:
         self._writer = Writer(broker, topics.writer)
         self._producer = self._writer.producer
         broker.call(self._producer.init_transactions)
-        self.label_offsets: Offsets = {}
+        self.label_offsets: PartitionOffsets = {}
 
-    def publish(self, update: Update, progress: Progress) -> None:
+    def publish(self, update: Update, progress: ProgressRecord) -> None:
         """After an error here, connect again: only the progress topic tells what was committed."""
         self._producer.begin_transaction()
         self.write_labels(update)
@@ -106,7 +104,7 @@ class Publisher:
         parts = [part for event in update.events for part in _in_parts(event, most)]
         self._write_unkeyed(self._topics.events, [*parts, *closing])
 
-    def write_progress(self, progress: Progress) -> None:
+    def write_progress(self, progress: ProgressRecord) -> None:
         self._writer.write(self._topics.progress, 0, [(b"progress", encode(progress))])
         offsets = {
             TopicPartition(self._topics.edges, partition): OffsetAndMetadata(offset, "", -1)

@@ -8,7 +8,7 @@ from kafka import TopicPartition, errors
 
 from warmcut.streaming.service.errors import ServiceError, Stopped
 from warmcut.streaming.service.kafka.broker import PATIENCE, Broker
-from warmcut.streaming.service.kafka.start import Offsets
+from warmcut.streaming.service.kafka.start import PartitionOffsets
 
 _POLL_MS = 50
 
@@ -29,7 +29,7 @@ class Reader:
         self._consumer = broker.consumer()
         self._places: dict[int, Any] = {}
 
-    def seek(self, topic: str, offsets: Offsets) -> None:
+    def seek(self, topic: str, offsets: PartitionOffsets) -> None:
         """Read these partitions, and no others, from these offsets."""
         self._places = {partition: TopicPartition(topic, partition) for partition in offsets}
         self._consumer.assign(list(self._places.values()))
@@ -51,11 +51,13 @@ class Reader:
         """The next offset. It also passes transaction markers, which no poll returns."""
         return int(self._consumer.position(self._places[partition], timeout_ms=0))
 
-    def ends(self) -> Offsets:
+    def ends(self) -> PartitionOffsets:
         """Where the partitions ended at their latest fetch; 0 before the first."""
         return {p: self._consumer.highwater(place) or 0 for p, place in self._places.items()}
 
-    def between(self, topic: str, start: Offsets, end: Offsets) -> Iterator[list[Record]]:
+    def between(
+        self, topic: str, start: PartitionOffsets, end: PartitionOffsets
+    ) -> Iterator[list[Record]]:
         """All records from `start` up to, and not including, `end`."""
         left = {
             partition: start[partition] for partition in end if start[partition] < end[partition]

@@ -2,15 +2,16 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Literal
 
+from warmcut.adapters.times import unix_seconds
 from warmcut.core.base.errors import InputError
 
-Offsets = dict[int, int]
+PartitionOffsets = dict[int, int]
 """By partition, the offset of the next record."""
 
-StartFrom = Literal["earliest", "latest"] | datetime | Offsets
+StartFrom = Literal["earliest", "latest"] | float | PartitionOffsets
+"""A float is a Unix time."""
 
 
 @dataclass(frozen=True)
@@ -18,8 +19,8 @@ class Extent:
     """The records that a topic holds now."""
 
     topic_id: str | None
-    first: Offsets
-    end: Offsets
+    first: PartitionOffsets
+    end: PartitionOffsets
 
 
 def parse_start(text: str) -> StartFrom:
@@ -30,11 +31,9 @@ def parse_start(text: str) -> StartFrom:
         return "latest"
     if re.fullmatch(r"\d+:\d+(, ?\d+:\d+)*", text):
         return {int(part): int(offset) for part, offset in re.findall(r"(\d+):(\d+)", text)}
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
+    if (moment := unix_seconds(text)) is None:
         raise InputError(
             f"{text!r} is not earliest, latest, a time such as 2026-03-01T12:00Z, "
             "or PARTITION:OFFSET pairs such as 0:120,1:95"
-        ) from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+        )
+    return moment

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import msgspec
 
+from warmcut.streaming.labels.overlap import Event
 from warmcut.streaming.service.kafka.broker import Broker
-from warmcut.streaming.service.kafka.published import PublishedLabels
-from warmcut.streaming.service.kafka.publisher import Event
+from warmcut.streaming.service.kafka.published import TopicLabels
 from warmcut.streaming.service.kafka.reader import Reader
 from warmcut.streaming.service.settings import Topics
 
@@ -15,7 +15,7 @@ class Subscriber:
     def __init__(self, broker: Broker, topics: Topics) -> None:
         self._events = Reader(broker)
         self._events.seek(topics.events, broker.extent(topics.events).first)
-        self.labels = PublishedLabels(broker, Reader(broker), topics.labels)
+        self.labels = TopicLabels(broker, Reader(broker), topics.labels)
 
     def poll(self) -> Iterator[Event]:
         """The events that have come. When an epoch's is given, `labels` holds that epoch."""

@@ -5,7 +5,7 @@ from functools import partial
 
 from warmcut.streaming.service.kafka.broker import Broker
 from warmcut.streaming.service.kafka.compat import Message
-from warmcut.streaming.service.kafka.start import Offsets
+from warmcut.streaming.service.kafka.start import PartitionOffsets
 
 _BUFFERED_BYTES = 4 << 20
 _BYTES_A_RECORD = 64
@@ -27,7 +27,7 @@ class Writer:
             self._rooms[topic] = min(limit, _USUAL_LIMIT) * 9 // 10
         return self._rooms[topic]
 
-    def write(self, topic: str, partition: int, messages: Iterable[Message]) -> Offsets:
+    def write(self, topic: str, partition: int, messages: Iterable[Message]) -> PartitionOffsets:
         """Send, wait until the broker has it all, and give the offset after it, if any."""
         ends = {}
         for chunk in _chunks(messages):

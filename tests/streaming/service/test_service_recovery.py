@@ -4,13 +4,13 @@ import errno
 import shutil
 import threading
 import time
-from datetime import UTC, datetime
 
 import pytest
 from brokers import Stream, clique, eventually, groups
 from kafka import KafkaProducer, TopicPartition
 from proxies import END_TRANSACTION, Proxy
 
+from warmcut.core.base.errors import with_flags
 from warmcut.demo.local_broker import LocalBroker
 from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.checkpoints import Checkpoints
@@ -212,7 +212,7 @@ def test_records_lost_to_retention_stop_the_service_unless_it_is_told(stream):
     first_epoch(stream)
     stream.admin.delete_records({TopicPartition(stream.topics.edges, 0): 4})
     assert "offsets 3 to 3 of partition 0" in str(stream.serve().failure())
-    assert "--start-from" in str(stream.serve(state=stream.folder / "new").failure())
+    assert "--start-from" in with_flags(stream.serve(state=stream.folder / "new").failure())
     service = stream.serve(allow_gap=True)
     stream.epoch(total_weight=30)
     service.stop()
@@ -242,13 +242,14 @@ def test_start_from_applies_to_a_new_state_only(stream, where, nodes):
     now = time.time()
     stream.create().send([clique(A)], timestamp_ms=int(now - 60) * 1000)
     stream.send([clique(B)])
-    where = datetime.fromtimestamp(now - 30, UTC) if where == "a time" else where
+    where = now - 30 if where == "a time" else where
     stream.serve(start_from=where).ready().stop()
     stream.send([clique(C)])
     service = stream.serve(start_from=where)
     assert stream.epoch(edge_offsets={"0": 3})["nodes"] == nodes
     service.stop()
-    assert "began with --start-from" in str(stream.serve(state=stream.folder / "new").failure())
+    failure = stream.serve(state=stream.folder / "new").failure()
+    assert "began with --start-from" in with_flags(failure)
 
 
 def test_a_commit_whose_answer_is_lost_counts_once(stream):
