@@ -7,7 +7,6 @@ from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 
-from warmcut.core.base.checks import check_choice
 from warmcut.core.base.errors import InputError
 from warmcut.streaming.service.kafka.compat import NetClient
 from warmcut.streaming.service.settings import BrokerSettings
@@ -74,7 +73,9 @@ def checked_options(options: Mapping[str, object]) -> dict[str, object]:
 def _check_security(options: Mapping[str, object]) -> None:
     """kafka-python would take a protocol that it does not know for PLAINTEXT."""
     protocol = str(options.get("security_protocol", "PLAINTEXT"))
-    check_choice("security_protocol", protocol, _PROTOCOLS)
+    if protocol not in _PROTOCOLS:
+        known = ", ".join(_PROTOCOLS)
+        raise InputError(f"the Kafka setting security_protocol must be one of {known}")
     if protocol.startswith("SASL") and "sasl_mechanism" not in options:
         raise InputError(f"{protocol} needs the Kafka setting sasl_mechanism, such as PLAIN")
 
