@@ -25,8 +25,8 @@ from .core.base.errors import MissingExtraError as MissingExtraError
 from .core.base.errors import TooLargeError as TooLargeError
 from .core.base.errors import WarmcutError as WarmcutError
 from .core.community.scores import Totals as Totals
+from .databases.attachment import Attachment as Attachment
 from .databases.database import DatabaseError as DatabaseError
-from .databases.projection import Attachment as Attachment
 from .databases.projection import Projection as Projection
 from .databases.reports import Estimate as Estimate
 from .databases.reports import RunReport as RunReport

@@ -1,10 +1,9 @@
 """`LiveClustering`: a graph that stays clustered while its edges come and go."""
 
 import os
-import threading
 from collections.abc import Hashable, Iterable
 from datetime import timedelta
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,30 +13,31 @@ from warmcut.adapters.graph import Graph
 from warmcut.adapters.load import to_graph
 from warmcut.adapters.nodes import node_types
 from warmcut.adapters.results.clustering import Clustering
+from warmcut.core.base.arrays import Offsets, Signals
 from warmcut.core.base.errors import InputError
-from warmcut.core.base.interrupts import uninterrupted
+from warmcut.core.methods.options import MethodOptions
+from warmcut.streaming import queries, state
 from warmcut.streaming.engine import Engine
-from warmcut.streaming.graph.batch import LARGEST_WEIGHT, Batch, BatchReader, table_columns
+from warmcut.streaming.graph.batch import Batch, BatchReader, table_columns
 from warmcut.streaming.graph.ids import as_column
-from warmcut.streaming.graph.settings import Settings, duration
-from warmcut.streaming.queries import Queries
+from warmcut.streaming.graph.settings import LiveSettings
+from warmcut.streaming.labels.overlap import Event
+from warmcut.streaming.labels.published import LabelChanges
 from warmcut.streaming.snapshot import Snapshot
 
 
-class LiveClustering(Queries):
+class LiveClustering:
     """Clusters that follow a stream of edges, and keep their ids.
 
-    Args:
-        k: The number of clusters, or None to choose it.
-        repeats: Whether the rows of one pair add up ("sum") or replace each other ("last").
-        window: Keep only rows later than the latest time less this; a timedelta is seconds.
-        source_type, target_type: Make each node a pair (type, id).
-        ignore_nodes: Nodes whose edges are left out.
-        max_degree: A node that exceeds this many neighbours loses its edges, and gets no more.
-        resolution: Above 1 gives more and smaller clusters.
-        text_ids: Tell ids apart by their text, as a topic does, so that 1 and "1" are one node.
+    Any thread may call any method. A bad argument or row raises `InputError`, and changes nothing.
 
-    Any thread may call any method.
+    Args:
+        k, seed, resolution, min_cluster_size: As in `warmcut.cluster`.
+        repeats, source_type, target_type, bipartite, ignore_nodes: As in `warmcut.to_graph`.
+        max_degree: A node that exceeds this many neighbours loses its edges, and gets no more.
+        window: Keep only rows later than the latest time less this. A timedelta, or a span such
+            as "7d", is seconds.
+        text_ids: Tell ids apart by their text, as a topic does, so that 1 and "1" are one node.
 
     >>> live = LiveClustering(k=2)
     >>> live.add_edges(list("abcxyzc"), list("bcayzxx"))
@@ -51,55 +51,60 @@ class LiveClustering(Queries):
     def __init__(
         self,
         k: int | None = None,
-        seed: int = 0,
+        seed: Any = 0,
         *,
         repeats: str = "sum",
-        window: float | timedelta | None = None,
+        window: float | timedelta | str | None = None,
         source_type: str | None = None,
         target_type: str | None = None,
-        ignore_nodes: Iterable[Hashable] = (),
+        bipartite: bool = False,
+        ignore_nodes: Iterable[Hashable] | Hashable = (),
         max_degree: int | None = None,
         resolution: float = 1.0,
+        min_cluster_size: int = 1,
         text_ids: bool = False,
     ) -> None:
-        ignored = [ignore_nodes] if isinstance(ignore_nodes, str | int) else ignore_nodes
-        self.settings = Settings(
-            k=k,
-            seed=seed,
-            repeats=repeats,
-            window=None if window is None else duration(window),
-            source_type=source_type,
-            target_type=target_type,
-            ignore_nodes=tuple(sorted(ignored, key=repr)),  # a set has no order of its own
-            max_degree=max_degree,
-            resolution=resolution,
-            text_ids=bool(text_ids),
+        method = MethodOptions(
+            k, resolution=resolution, min_cluster_size=min_cluster_size, seed=seed
         )
-        self._lock = threading.RLock()
-        self._engine = Engine(self.settings, self._lock)
+        meaning = repeats, source_type, target_type, bipartite, ignore_nodes, max_degree
+        self._engine = Engine(LiveSettings(*meaning, window, text_ids, method))
 
     @classmethod
-    def from_graph(cls, graph: Any, k: int | None = None, seed: int = 0) -> "LiveClustering":
-        """Start from anything that `cluster` accepts. For other settings, see `add_graph`."""
-        live = cls(k, seed)
-        live.add_graph(graph)
+    def from_graph(
+        cls,
+        graph: Any,
+        k: int | None = None,
+        seed: Any = 0,
+        *,
+        weight: Any = "weight",
+        source: str | None = None,
+        target: str | None = None,
+        **settings: Any,
+    ) -> Self:
+        """A live graph with any `settings`, after `add_graph` and its first `recluster`."""
+        live = cls(k, seed, **settings)
+        live.add_graph(graph, weight=weight, source=source, target=target)
         live.recluster()
         return live
 
-    def add_graph(self, graph: Any) -> None:
-        """Add the nodes and edges of anything that `cluster` accepts. They never expire."""
+    def add_graph(
+        self,
+        graph: Any,
+        *,
+        weight: Any = "weight",
+        source: str | None = None,
+        target: str | None = None,
+    ) -> None:
+        """Add anything that `cluster` accepts, read as by `to_graph`. Its edges never expire.
+
+        The nodes that a `Graph` ignores stay ignored.
+        """
+        reading = {"weight": weight, "source": source, "target": target}
         if not isinstance(graph, Graph):
-            settings = self.settings
-            graph = to_graph(
-                graph,
-                repeats=settings.repeats,
-                source_type=settings.source_type,
-                target_type=settings.target_type,
-            )
-        if graph.adjacency.weights.max(initial=0) > LARGEST_WEIGHT:
-            raise InputError(f"a live graph's weights must not exceed {LARGEST_WEIGHT}")
-        with self._lock:
-            self._engine.change(lambda store: store.add_graph(graph))
+            reading |= self.settings.reading()
+        built = to_graph(graph, **reading)
+        self._engine.change(lambda store: store.add_graph(built))
 
     def add_edges(
         self, source: Any, target: Any, weight: Any = None, time: Any = None, id: Any = None
@@ -123,8 +128,7 @@ class LiveClustering(Queries):
     def advance(self, time: Any) -> None:
         """Move the window's clock on to `time`, without an edge."""
         moment = float(time_column([time])[0])
-        with self._lock:
-            self._engine.change(lambda store: store.advance(moment))
+        self._engine.change(lambda store: store.advance(moment))
 
     def batch(
         self,
@@ -138,10 +142,7 @@ class LiveClustering(Queries):
         source_type: str | None = None,
         target_type: str | None = None,
     ) -> Batch:
-        """Check rows of inserts and deletes for `apply`, and change nothing.
-
-        `op` is "delete", "delete_node", or null to insert.
-        """
+        """Checked rows for `apply`. `op` is "delete", "delete_node", or null to insert."""
         columns = {"source": source, "target": target, "weight": weight, "time": time}
         reader = BatchReader(columns | {"id": id, "op": op}, self.settings)
         types = node_types(source_type, target_type) or self.settings.types
@@ -156,19 +157,17 @@ class LiveClustering(Queries):
         if batch.settings != self.settings:
             raise InputError("the batch was checked for a live graph with other settings")
         if len(batch):
-            with self._lock:
-                self._engine.change(lambda store: store.apply(batch))
+            self._engine.change(lambda store: store.apply(batch))
 
     def recluster(self) -> Clustering:
-        """End an epoch: improve the labels, and report what that changed in `events`."""
-        with self._lock:
+        """End an epoch. Returns the improved labels, with what that changed in `events`."""
+        with self._engine.lock:
             self._engine.recluster()
-            return self._engine.clustering()
+            return queries.clustering(self._engine)
 
     def refilter(self) -> None:
         """Filter all features again now, rather than when enough of the graph has changed."""
-        with self._lock:
-            self._engine.features.refilter(self._engine.store.nodes.keys)
+        self._engine.refilter()
 
     def adopt(
         self,
@@ -186,39 +185,131 @@ class LiveClustering(Queries):
         every cluster, unless `settled` says that they were made for this very graph.
         """
         ids, names = self._engine.store.ids_of(nodes), np.asarray(clusters, np.int64)
-        flags = (
-            np.zeros(len(names), np.bool_) if provisional is None else np.array(provisional, bool)
-        )
+        flags = np.array([False] * len(names) if provisional is None else provisional, bool)
         if not len(ids.entries) == len(names) == len(flags) or names.min(initial=0) < -1:
             raise InputError("each node needs one cluster, of -1 or more, and one provisional flag")
-        with self._lock, uninterrupted():
-            engine = self._engine
-            engine.epoch = int(epoch)
-            engine.members.next_id = max(int(next_cluster), int(names.max(initial=-1)) + 1)
-            engine.adopt(engine.store.add_nodes(ids), names, flags, settled)
+        self._engine.adopt(ids, names, flags, int(epoch), int(next_cluster), settled)
+
+    @property
+    def settings(self) -> LiveSettings:
+        """The constructor's arguments, checked. `settings.keywords()` lists them."""
+        return self._engine.settings
+
+    @property
+    def epoch(self) -> int:
+        """The number of re-clusterings so far."""
+        return self._engine.epoch
+
+    @property
+    def next_cluster(self) -> int:
+        """The id that the next new cluster will get."""
+        return self._engine.members.next_id
+
+    @property
+    def stale(self) -> bool:
+        """Whether the graph has changed since the last re-clustering."""
+        return self._engine.stale
+
+    @property
+    def events(self) -> list[Event]:
+        """The births, deaths, merges and splits of the last re-clustering."""
+        return list(self._engine.events)
+
+    def clustering(self) -> Clustering:
+        """Everyone's label now, without re-clustering. Later batches leave the result alone."""
+        return queries.clustering(self._engine)
+
+    def graph(self) -> Graph:
+        """A copy of the graph."""
+        return self.clustering().graph
+
+    def labels(self, nodes: Any) -> Offsets:
+        """Each node's cluster, or -1 for a node that is unknown or has no edges."""
+        return queries.labels(self._engine, self._engine.store.ids_of(nodes))
+
+    def features(self, nodes: Any) -> Signals:
+        """A row of length 1 for each node, or zeros for one that is unknown or has no edges."""
+        return queries.features(self._engine, nodes)
+
+    def similar(self, node: Hashable, n: int = 10) -> list[tuple[Any, float]]:
+        """The `n` other nodes whose features are closest to the node's, with their cosines."""
+        return queries.similar(self._engine, node, n)
+
+    def export_features(self, path: str | os.PathLike[str]) -> None:
+        """Write the columns node, cluster and features to a Parquet file, atomically."""
+        queries.export_features(self._engine, path)
+
+    def members(self, cluster: int, limit: int | None = None) -> list[Any]:
+        """The nodes that are in a cluster, or the first `limit` of them."""
+        return queries.members(self._engine, cluster, limit)
+
+    def sizes(self) -> dict[int, int]:
+        """The number of nodes in each cluster, by cluster id."""
+        with self._engine.lock:
+            return self._engine.members.sizes()
+
+    def hubs(self) -> list[Any]:
+        """The nodes that `max_degree` has set aside."""
+        with self._engine.lock:
+            return self._engine.store.hubs().to_list()
+
+    def edge_ids(self) -> list[Any]:
+        """The ids of the edges that the graph holds."""
+        with self._engine.lock:
+            return self._engine.store.held_edge_ids().to_list()
+
+    def arrivals(self) -> LabelChanges:
+        """The nodes that have not been handed out with a cluster yet, and their provisional one."""
+        with self._engine.lock:
+            return self._engine.published.arrivals()
+
+    def changes(self) -> LabelChanges:
+        """All that differs from what this and `arrivals` have handed out, or was provisional."""
+        with self._engine.lock:
+            return self._engine.published.changes()
+
+    def stats(self) -> queries.Stats:
+        """Sizes, modularity, drift, churn and counts of rows."""
+        return queries.stats(self._engine)
 
     def snapshot(
         self, metadata: dict[str, Any] | None = None, arrays: dict[str, NDArray[Any]] | None = None
     ) -> Snapshot:
         """A copy of the state, with the caller's own JSON and arrays, to write at leisure."""
-        with self._lock:
-            state = self._engine.state() | {"settings": self.settings.as_dict()}
-        return Snapshot.of(state, metadata or {}, arrays or {})
+        return Snapshot.of(state.capture(self._engine), metadata or {}, arrays or {})
 
     @classmethod
     def restore(cls, snapshot: Snapshot) -> "LiveClustering":
-        live = cls(**Settings.arguments(snapshot.state["settings"]))
-        live._engine.set_state(snapshot.state)
-        return live
+        """An instance that continues exactly as the one in `snapshot` would have."""
+        return live_on(state.restore(snapshot.state), cls)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the whole state atomically."""
+        """Write the whole state atomically. Raises `InputError` for an id that cannot be saved."""
         self.snapshot().write(path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "LiveClustering":
-        """An instance that continues exactly as the saved one would have."""
+        """`restore`, from a file. Raises `InputError` if it is damaged, or of a newer version."""
         return cls.restore(Snapshot.read(path))
+
+    def __len__(self) -> int:
+        return self._engine.store.graph.nodes
+
+    def __contains__(self, node: Hashable) -> bool:
+        with self._engine.lock:
+            return self._engine.store.slot_of(node) >= 0
+
+    def __repr__(self) -> str:
+        engine = self._engine
+        size = f"{len(self):,} nodes, {engine.store.graph.edges:,} edges"
+        return f"<LiveClustering: {size}, {engine.members.count:,} clusters, epoch {self.epoch}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.restore, (self.snapshot(),)
+
+
+def live_on(engine: Engine, kind: type[LiveClustering] = LiveClustering) -> LiveClustering:
+    """The user's face of an engine that exists already."""
+    live = kind.__new__(kind)
+    live._engine = engine
+    return live

@@ -12,12 +12,12 @@ import pyarrow as pa
 
 from warmcut.adapters.arrow import from_numpy
 from warmcut.adapters.columns import RowError, column_to_arrow, take, unwrap
+from warmcut.adapters.times import duration
 from warmcut.core.base.arrays import Floats, Offsets
 from warmcut.core.base.errors import InputError
 from warmcut.core.base.memory import require_memory
 from warmcut.core.base.progress import report, reporting_to
 from warmcut.streaming.graph.batch import BatchReader, table_columns
-from warmcut.streaming.graph.settings import duration
 from warmcut.streaming.labels.overlap import Event
 from warmcut.streaming.live import LiveClustering
 
@@ -118,7 +118,7 @@ def _steps(times: Floats, every: float | timedelta | None) -> Iterator[Offsets]:
     if every is None:
         spans = np.minimum(elapsed / (elapsed[-1] or 1) * _DEFAULT_STEPS // 1, _DEFAULT_STEPS - 1)
     else:
-        length = duration(every)
+        length = duration(every, "every")
         if not (isinstance(length, Real) and 0 < float(length) < math.inf):
             raise InputError(f"every must be a positive number or timedelta, not {every!r}")
         # In floats 0.3 is less than three spans of 0.1.

@@ -9,11 +9,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from warmcut.adapters.graph import Graph
-from warmcut.core.base.arrays import Floats, Indices, Offsets
+from warmcut.core.base.arrays import Indices, Offsets
 from warmcut.core.base.memory import require_memory, run_bytes
+from warmcut.core.methods.options import MethodOptions
+from warmcut.streaming.engine import Engine
 from warmcut.streaming.graph.batch import DELETE, DELETE_NODE, Batch
-from warmcut.streaming.graph.ids import Ids
-from warmcut.streaming.live import LiveClustering
+from warmcut.streaming.graph.settings import LiveSettings
+from warmcut.streaming.live import live_on
+from warmcut.streaming.queries import labels
 
 _SAME_WEIGHT = 1e-12  # parallel edges may add up in another order
 
@@ -31,24 +34,28 @@ def live_bytes(nodes: int, edges: int) -> int:
     return 3 * run_bytes(nodes, edges)
 
 
-class Mirror(LiveClustering):
-    """A live clustering that is given whole graphs, and finds the changes itself."""
+class Mirror:
+    """Is given whole graphs, and finds the changes itself. `live` is its face for questions."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._store, self.live = engine, engine.store, live_on(engine)
 
     @classmethod
-    def empty(cls, k: int | None, resolution: float = 1.0, seed: int = 0) -> Self:
-        return cls(k, seed, repeats="last", resolution=resolution)
+    def empty(cls, method: MethodOptions) -> Self:
+        return cls(Engine(LiveSettings(repeats="last", method=method)))
 
     def take_in(self, graph: Graph) -> Difference:
         """Apply all that differs in `graph`."""
-        if not len(self):
+        if not len(self.live):
             require_memory(live_bytes(graph.n, graph.edges), "a live clustering of this graph")
-        with self._lock:
-            held, slots = self._engine.store.graph, self._slots(graph)
-            place = np.full(self._engine.store.nodes.slots, -1, np.int32)
+        with self._engine.lock:
+            held, nodes = self._store.graph, self._store.nodes
+            slots = np.concatenate([nodes.find(ids) for ids in self._store.ids_in(graph)])
+            place = np.full(nodes.slots, -1, np.int32)
             place[slots[slots >= 0]] = np.flatnonzero(slots >= 0)
             gone = np.flatnonzero(held.present() & (place < 0))
 
-            old_source, old_target, old_weights = self._pairs()
+            old_source, old_target, old_weights = held.pairs()
             source, target, weights = graph.pairs()
             old_pairs = _pair_numbers(place[old_source], place[old_target])
             found = _search(_pair_numbers(source, target), old_pairs)
@@ -57,40 +64,26 @@ class Mirror(LiveClustering):
             changed = np.abs(weights - before) > _SAME_WEIGHT * weights
             dropped = (found < 0) & (old_pairs >= 0)
 
-            if changed.any() or dropped.any() or len(gone) or len(self) != graph.n:
+            if changed.any() or dropped.any() or len(gone) or held.nodes != graph.n:
                 lost_pairs = self._deletes(DELETE, old_source[dropped], old_target[dropped])
                 lost_nodes = self._deletes(DELETE_NODE, gone, gone)
                 # Adding comes first, and names every node: so one whose edges are all replaced
                 # is never without any, and one whose edges all go stays, with the label -1.
                 rows = source[changed], target[changed], weights[changed]
-                self.add_graph(Graph.from_positions(graph.ids, *rows, "last"))
-                self.apply(lost_pairs)
-                self.apply(lost_nodes)
+                self.live.add_graph(Graph.from_positions(graph.ids, *rows, "last"))
+                self.live.apply(lost_pairs)
+                self.live.apply(lost_nodes)
         added = int(np.count_nonzero(before == 0))
         return Difference(added, int(np.count_nonzero(found < 0)), int(changed.sum()) - added)
 
     def labels_of(self, graph: Graph) -> Offsets:
-        """`labels(graph.nodes)`, without a Python object for each node."""
-        with self._lock:
-            slots, labels = self._slots(graph), np.full(graph.n, -1)
-            labels[slots >= 0] = self._engine.members.names(slots[slots >= 0])
-            return labels
-
-    def _slots(self, graph: Graph) -> Indices:
-        find = self._engine.store.nodes.find
-        parts = [find(Ids.of(column, kind)) for kind, column in graph.ids.columns.items()]
-        return np.concatenate(parts)
-
-    def _pairs(self) -> tuple[Indices, Indices, Floats]:
-        held = self._engine.store.graph
-        source, target, weights = held.pairs_at(held.everyone())
-        once = np.flatnonzero(source < target)
-        return source[once], target[once], weights[once]
+        """`live.labels(graph.nodes)`, without a Python object for each node."""
+        return np.concatenate([labels(self._engine, ids) for ids in self._store.ids_in(graph)])
 
     def _deletes(self, op: int, source: Indices | Offsets, target: Indices | Offsets) -> Batch:
-        ids, count = self._engine.store.nodes.ids, len(source)
+        ids, count = self._store.nodes.ids, len(source)
         weight, ops = np.full(count, np.nan), np.full(count, op, np.uint8)
-        return Batch(ids(source), ids(target), weight, None, None, ops, self.settings)
+        return Batch(ids(source), ids(target), weight, None, None, ops, self.live.settings)
 
 
 def _pair_numbers(source: Indices, target: Indices) -> Offsets:

@@ -39,7 +39,7 @@ def in_own_units(graph: Adjacency, survey: Survey | None = None) -> Adjacency:
 
 
 @inlined
-def _round(value: float) -> float:
+def round_weight(value: float) -> float:
     """Veltkamp's split, which keeps the first 24 bits of the 53."""
     spread = value * (2.0**29 + 1)
     return spread - (spread - value)
@@ -52,7 +52,7 @@ def _survey(first: int, last: int, graph: Adjacency) -> tuple[float, float, bool
         for edge in range(np.uint64(graph.start[node]), np.uint64(graph.end[node])):
             weight = graph.weights[edge]
             low, high = min(low, weight), max(high, weight)
-            rounded &= _round(weight) == weight
+            rounded &= round_weight(weight) == weight
     return low, high, rounded
 
 
@@ -61,6 +61,6 @@ def _rescale(first: int, last: int, weights: Floats, unit: float, scaled: Adjace
     for node in range(first, last):
         degree = 0.0
         for edge in range(np.uint64(scaled.start[node]), np.uint64(scaled.end[node])):
-            scaled.weights[edge] = _round(max(weights[edge] / unit, 1.0))
+            scaled.weights[edge] = round_weight(max(weights[edge] / unit, 1.0))
             degree += scaled.weights[edge]
         scaled.degree[node] = degree

@@ -53,11 +53,17 @@ class Rules(NamedTuple):
 
 
 def move_nodes(
-    level: Level, partition: Partition, rules: Rules, active: Indices, sweeps: int = _MOST_SWEEPS
+    level: Level,
+    partition: Partition,
+    rules: Rules,
+    active: Indices,
+    sweeps: int = _MOST_SWEEPS,
+    entries: int | None = None,
 ) -> float:
     """Move the `active` nodes, then the neighbours of those that moved, and so on.
 
-    Returns the sum of the gains, as `join_gain` measures them.
+    Returns the sum of the gains, as `join_gain` measures them. Give a graph's `entries` if the
+    gaps between its rows must not change the outcome.
     """
     graph, clusters = level.graph, len(partition.size)
     woken, tally = np.zeros(graph.n, np.bool_), Tally.of(clusters)
@@ -70,7 +76,7 @@ def move_nodes(
         # Threads pick out the nodes that would move if all others stayed. One thread then moves
         # those in turn, so that every move is a true gain whatever the number of threads.
         restless = np.ones(len(active), np.bool_)
-        work = scratch_work(len(active) * len(graph.neighbours) // graph.n, clusters)
+        work = scratch_work(len(active) * (entries or len(graph.neighbours)) // graph.n, clusters)
         nearly_all_move = sweep == 0 and np.count_nonzero(partition.size) * 2 > graph.n
         if is_shared(work) and not nearly_all_move:
             over_blocks(screen, len(active), work, active, restless)

@@ -26,7 +26,8 @@ from warmcut.cli.progress import progress_bar, say
 from warmcut.core.base.errors import InputError
 
 if TYPE_CHECKING:
-    from warmcut.databases.projection import Attachment, Projection
+    from warmcut.databases.attachment import Attachment
+    from warmcut.databases.projection import Projection
 
 
 class Place(Protocol):
@@ -129,13 +130,15 @@ def sync(
     place: Place, state: str, property: str, k: int | None, resolution: float, seed: int
 ) -> None:
     """Update the clusters warm, and store the labels that changed."""
-    from warmcut.databases.projection import Attachment
+    from warmcut.core.methods.options import MethodOptions as Method
+    from warmcut.databases.attachment import Attachment
     from warmcut.streaming.sync import Mirror
 
     if not os.path.isdir(folder := os.path.dirname(state) or "."):
         raise InputError(f"there is no folder {folder} to keep the state in")
     with _opened(place, writing=True) as projection:
-        attachment = Attachment(projection, Mirror.empty(k, resolution, seed), property)
+        mirror = Mirror.empty(Method(k, resolution=resolution, seed=seed))
+        attachment = Attachment(projection, mirror, property)
         if os.path.exists(state):
             attachment = _same_run(attachment, projection.resume(state), state)
         report = attachment.sync()
@@ -145,7 +148,7 @@ def sync(
 
 def _same_run(wanted: "Attachment", saved: "Attachment", state: str) -> "Attachment":
     given, held = (
-        vars(each.live.settings) | {"property": each.property} for each in (wanted, saved)
+        each.live.settings.keywords() | {"property": each.property} for each in (wanted, saved)
     )
     for name, value in held.items():
         if value != given[name]:

@@ -1,19 +1,20 @@
 """A part of a graph database, and the ways to cluster it. Every database has the same ones."""
 
 import os
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import cast
 
 from warmcut.adapters.graph import Graph
+from warmcut.adapters.options import GraphOptions
 from warmcut.adapters.results.clustering import Clustering
 from warmcut.api import cluster
 from warmcut.core.base.errors import InputError
 from warmcut.core.base.memory import available_bytes, run_bytes
+from warmcut.core.methods.options import MethodOptions
+from warmcut.databases.attachment import Attachment
 from warmcut.databases.database import Contents, Database, write_changes
-from warmcut.databases.reports import Estimate, RunReport, Stopwatch, SyncReport
-from warmcut.streaming.snapshot import Snapshot
+from warmcut.databases.reports import Estimate, RunReport, Stopwatch
 from warmcut.streaming.sync import Mirror, live_bytes
 
 # Rows as they come from a database: two handles and a weight, in pages and then joined, and a
@@ -26,19 +27,12 @@ class Projection:
     """Made by `warmcut.ladybug.project` or `warmcut.falkordb.project`.
 
     It holds no data: each method reads the database anew. `k`, `resolution`, `min_cluster_size`
-    and `seed` are those of `warmcut.cluster`.
+    and `seed` are those of `warmcut.cluster`. A bad argument or weight raises `InputError`, a
+    failed query `DatabaseError`, and a graph that cannot fit in memory `TooLargeError`.
     """
 
-    def __init__(
-        self,
-        database: Database,
-        repeats: str = "sum",
-        ignore_nodes: Iterable[Hashable] = (),
-        max_degree: int | None = None,
-    ) -> None:
-        self.database = database
-        self._repeats, self._max_degree = repeats, max_degree
-        self._ignored = [ignore_nodes] if isinstance(ignore_nodes, str | int) else [*ignore_nodes]
+    def __init__(self, database: Database, options: GraphOptions) -> None:
+        self.database, self._options = database, options
 
     def estimate(self) -> Estimate:
         """The memory that a run needs, from the database's counts."""
@@ -104,64 +98,35 @@ class Projection:
         k: int | None = None,
         *,
         resolution: float = 1.0,
+        min_cluster_size: int = 1,
         seed: int = 0,
-    ) -> "Attachment":
+    ) -> Attachment:
         """Cluster and write now, and again at each `sync`. With None nothing is written."""
-        attachment = Attachment(self, Mirror.empty(k, resolution, seed), property)
+        method = MethodOptions(
+            k, resolution=resolution, min_cluster_size=min_cluster_size, seed=seed
+        )
+        attachment = Attachment(self, Mirror.empty(method), property)
         attachment.sync()
         return attachment
 
-    def resume(self, path: str | os.PathLike[str]) -> "Attachment":
-        """The attachment that was saved at `path`. Its next `sync` catches up."""
-        snapshot = Snapshot.read(path)
-        if "selection" not in snapshot.metadata:
-            raise InputError(f"{path} is a live graph that was not attached to a database")
-        saved, wanted = snapshot.metadata["selection"], self.database.selection()
-        if saved != wanted:
-            raise InputError(f"{path} was saved for {saved}, not for {wanted}")
-        live = cast(Mirror, Mirror.restore(snapshot))
-        return Attachment(self, live, snapshot.metadata["property"])
+    def resume(self, path: str | os.PathLike[str]) -> Attachment:
+        """The attachment that was saved at `path`. Its next `sync` catches up.
+
+        Raises `InputError` if the file was saved for another part of a database, or is damaged.
+        """
+        return Attachment.load(self, path)
 
     def contents(self, property: str | None) -> Contents:
         """The graph, and the labels that `property` holds."""
-        contents = self.database.read(property, self._repeats)
-        return replace(contents, graph=contents.graph.without(self._ignored, self._max_degree))
+        contents = self.database.read(property, self._options.repeats)
+        return replace(
+            contents,
+            graph=contents.graph.without(self._options.ignore_nodes, self._options.max_degree),
+        )
 
     def __repr__(self) -> str:
         chosen = (f"{name}={value!r}" for name, value in self.database.selection().items() if value)
         return f"<Projection: {', '.join(chosen)}>"
-
-
-class Attachment:
-    """A live clustering that follows a database. Ask `live` for labels and similar nodes."""
-
-    def __init__(self, projection: Projection, live: Mirror, property: str | None) -> None:
-        self.projection, self.live, self.property = projection, live, property
-
-    def sync(self) -> SyncReport:
-        """Take in what has changed, update the clusters, and write the labels that differ.
-
-        After an error, call it again: it writes whatever is still missing.
-        """
-        watch, live = Stopwatch(), self.live
-        contents = self.projection.contents(self.property)
-        watch.lap()
-        difference = live.take_in(contents.graph)
-        events = live.recluster().events if live.stale else []
-        labels = live.labels_of(contents.graph)
-        watch.lap()
-        written = write_changes(self.projection.database, self.property, contents, labels)
-        watch.lap()
-        size = contents.graph.n, contents.graph.edges, len(live.sizes())
-        return SyncReport(live.epoch, *size, *difference, written, events, *watch.laps)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the state atomically, for `Projection.resume`."""
-        selection = self.projection.database.selection()
-        self.live.snapshot({"selection": selection, "property": self.property}).write(path)
-
-    def __repr__(self) -> str:
-        return f"<Attachment: {self.live!r} on {self.projection!r}>"
 
 
 def _method(

@@ -17,7 +17,7 @@ from warmcut.core.base.arrays import Floats
 from warmcut.core.base.errors import InputError
 from warmcut.core.base.memory import require_memory
 from warmcut.streaming.graph.ids import MISSING, TEXT, Ids
-from warmcut.streaming.graph.settings import Settings
+from warmcut.streaming.graph.settings import LiveSettings
 
 INSERT, DELETE, DELETE_NODE, SKIP = range(4)
 Operations = NDArray[np.uint8]
@@ -49,7 +49,7 @@ class Batch:
     time: Floats | None
     id: Ids | None
     op: Operations
-    settings: Settings  # that it was checked under
+    settings: LiveSettings  # that it was checked under
 
     def __len__(self) -> int:
         return len(self.op)
@@ -64,7 +64,7 @@ class Batch:
 class BatchReader:
     """Reads columns of one length, in which any value may be absent."""
 
-    def __init__(self, columns: dict[str, Any], settings: Settings) -> None:
+    def __init__(self, columns: dict[str, Any], settings: LiveSettings) -> None:
         self._single = {name: value for name, value in columns.items() if _is_single(name, value)}
         self._columns = {
             name: unwrap(values, name)

@@ -57,6 +57,15 @@ def put(table: Table, key: int, value: int) -> None:
 
 
 @inlined
+def add(table: Table, key: int, value: int) -> None:
+    """Unlike `put`, take a new row: a table of hashes may hold a key twice."""
+    row = home(table, key)
+    while table[row, 0] != 0:
+        row = following(table, row)
+    table[row, 0], table[row, 1] = key, value
+
+
+@inlined
 def erase(table: Table, hole: int) -> None:
     """Free the row `hole`, and pull back each later key whose search passes through it."""
     mask = len(table) - 1
@@ -73,7 +82,4 @@ def erase(table: Table, hole: int) -> None:
 def _copy_keys(table: Table, larger: Table) -> None:
     for old in range(len(table)):
         if table[old, 0] != 0:
-            row = home(larger, table[old, 0])
-            while larger[row, 0] != 0:  # not `put`: a table of hashes may hold a key twice
-                row = following(larger, row)
-            larger[row, 0], larger[row, 1] = table[old, 0], table[old, 1]
+            add(larger, table[old, 0], table[old, 1])

@@ -1,38 +1,47 @@
-"""A heap of alarms for kernels, earliest on top. Its owner keeps count of its size."""
+"""A heap of expiry times for kernels, earliest on top. Its owner keeps count of its size.
+
+Arrival breaks ties, so the order in which entries leave does not depend on how the heap was built.
+"""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from warmcut.core.base.compiled import inlined
 
-ALARM = np.dtype([("time", np.float64), ("record", np.int64)])
-Alarms = NDArray[np.void]
+EXPIRY = np.dtype([("time", np.float64), ("arrival", np.int32), ("record", np.int32)])
+Heap = NDArray[np.void]
 
 # Four children share a cache line or two, and halve the depth.
 _CHILDREN = 4
 
 
 @inlined
-def push(alarms: Alarms, size: int, time: float, record: int) -> None:
+def push(heap: Heap, size: int, time: float, arrival: int, record: int) -> None:
     place = size
-    while place and alarms[(place - 1) // _CHILDREN]["time"] > time:
-        alarms[place] = alarms[(place - 1) // _CHILDREN]
+    while place and _is_earlier(time, arrival, heap[(place - 1) // _CHILDREN]):
+        heap[place] = heap[(place - 1) // _CHILDREN]
         place = (place - 1) // _CHILDREN
-    alarms[place]["time"], alarms[place]["record"] = time, record
+    heap[place]["time"], heap[place]["arrival"], heap[place]["record"] = time, arrival, record
 
 
 @inlined
-def pop(alarms: Alarms, size: int) -> int:
-    """Remove the earliest alarm, and return its record."""
-    record, last, place = alarms[0]["record"], size - 1, 0
+def pop(heap: Heap, size: int) -> None:
+    """Remove the top."""
+    last, place = size - 1, 0
     while _CHILDREN * place + 1 < last:
         earliest = first = _CHILDREN * place + 1
         for child in range(first + 1, min(first + _CHILDREN, last)):
-            if alarms[child]["time"] < alarms[earliest]["time"]:
+            if _is_earlier(heap[child]["time"], heap[child]["arrival"], heap[earliest]):
                 earliest = child
-        if alarms[earliest]["time"] >= alarms[last]["time"]:
+        if not _is_earlier(heap[earliest]["time"], heap[earliest]["arrival"], heap[last]):
             break
-        alarms[place] = alarms[earliest]
+        heap[place] = heap[earliest]
         place = earliest
-    alarms[place] = alarms[last]
-    return int(record)
+    heap[place] = heap[last]
+
+
+@inlined
+def _is_earlier(time: float, arrival: int, other: Any) -> bool:
+    return bool((time < other["time"]) | ((time == other["time"]) & (arrival < other["arrival"])))

@@ -8,8 +8,9 @@ import numpy as np
 
 from warmcut.core.base.adjacency import Adjacency
 from warmcut.core.base.arrays import Indices
-from warmcut.streaming.graph.growing import Changes, Edits, GrowingGraph
-from warmcut.streaming.graph.storage import State, joined, selected
+from warmcut.streaming.graph.editing import Edits
+from warmcut.streaming.graph.growing import Changes, GrowingGraph, PackedGraph
+from warmcut.streaming.graph.storage import joined, selected
 
 # What a batch's own arrays and their headers take, in edits.
 _BATCH_OVERHEAD = 32
@@ -21,7 +22,7 @@ class _Era:
     def __init__(self) -> None:
         self.log: list[Changes] = []
         self.length = 0
-        self.end: State | None = None  # a copy of the graph after the last change in the log
+        self.end: PackedGraph | None = None  # a copy of the graph after the last change in the log
 
 
 class History:
@@ -40,7 +41,7 @@ class History:
         era.log.append(changes)
         era.length += len(changes.source) + _BATCH_OVERHEAD
         if era.length > self._graph.edges + len(self._graph.degree):
-            era.end, self._era = self._graph.state(), lambda: None
+            era.end, self._era = self._graph.pack(), lambda: None
 
     def mark(self, nodes: Indices) -> Callable[[], Adjacency]:
         """A function that returns the present graph on `nodes`, whenever it is called."""
@@ -51,14 +52,14 @@ class History:
             with self._lock:
                 later = era.log[first:]
                 if not later:
-                    return self._graph.adjacency.subgraph(nodes)
-                state = era.end or self._graph.state()
+                    return self._graph.as_given.subgraph(nodes)
+                packed = era.end or self._graph.pack()
             graph = GrowingGraph()
-            graph.set_state(state)
+            graph.unpack(packed)
             undo = selected(joined(later), np.arange(sum(len(part.source) for part in later))[::-1])
             graph.apply(
                 Edits(undo.source, undo.target, undo.before, np.ones(len(undo.source), np.bool_))
             )
-            return graph.adjacency.subgraph(nodes)
+            return graph.as_given.subgraph(nodes)
 
         return rewound

@@ -4,16 +4,15 @@ from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from warmcut.core.base.arrays import Flags, Indices, Keys
+from warmcut.core.base.arrays import Flags, Indices, Keys, Offsets
 from warmcut.core.base.compiled import bare_kernel, inlined
 from warmcut.core.base.noise import mix
 from warmcut.core.base.simd import prefetch
-from warmcut.streaming.graph.hashing import Table, erase, following, home, new_table, with_room
+from warmcut.streaming.graph.hashing import Table, add, erase, following, home, new_table, with_room
 from warmcut.streaming.graph.ids import ENTRY, MISSING, OBJECT, TEXT, Bytes, Entries, Ids
 from warmcut.streaming.graph.objects import from_plain, to_plain
-from warmcut.streaming.graph.storage import State, Stored, grown
+from warmcut.streaming.graph.storage import copied, grown
 
 _AHEAD = 16
 
@@ -25,7 +24,19 @@ class _Index(NamedTuple):
     by_text: bool  # whether ids with the same text are one, whatever their form
 
 
-class IdTable(Stored):
+class PackedIds(NamedTuple):
+    """The id in each slot. The texts of those that have one follow each other."""
+
+    form: Bytes
+    number: Offsets
+    length: Indices
+    text: Bytes
+    objects: list[Any]  # pairs of a serial number and an id as JSON
+    next_serial: int
+    sweep_at: int
+
+
+class IdTable:
     """Gives each id a slot, and reuses the slots of ids that are no longer needed."""
 
     def __init__(self, by_text: bool) -> None:
@@ -50,7 +61,7 @@ class IdTable(Stored):
         """Whether enough ids have come since the last sweep to pay for another."""
         return self.slots - len(self.free) > self.sweep_at
 
-    def ids(self, slots: Indices | NDArray[np.int64]) -> Ids:
+    def ids(self, slots: Indices | Offsets) -> Ids:
         """The ids in `slots`. Later changes to the table leave them alone."""
         return Ids(self.entries, self.text, self._objects).take(slots)
 
@@ -82,18 +93,30 @@ class IdTable(Stored):
             for serial in self.ids(gone).objects:
                 del self._serials[self._objects.pop(serial)]
             _forget(self.table, self.keys, gone)
-            self.entries[gone] = 0
+            self.entries[gone], self.keys[gone] = 0, 0
             self.entries, self.text, _ = Ids(self.entries, self.text, {}).packed()
             self.free = np.flatnonzero(~needed).astype(np.int32)
         self.sweep_at = self.slots - len(self.free) + self.slots // 4 + 64
 
-    def state(self) -> State:
+    def pack(self) -> PackedIds:
+        entries, text, _ = Ids(self.entries, self.text, {}).packed()
+        form, length = entries["form"].astype(np.uint8), entries["length"].copy()
+        number = np.where(form < TEXT, entries["number"], 0)
         objects = [[serial, to_plain(value)] for serial, value in self._objects.items()]
-        return super().state() | {"objects": objects}
+        return PackedIds(form, number, length, text, objects, self.next_serial, self.sweep_at)
 
-    def set_state(self, state: State) -> None:
-        super().set_state(state)
-        self._objects = {serial: from_plain(plain) for serial, plain in state["objects"]}
+    def unpack(self, packed: PackedIds) -> None:
+        form, length = packed.form, packed.length
+        self.entries = grown(np.zeros(0, ENTRY), len(form))
+        self.entries["form"], self.entries["length"] = form, length
+        self.entries["number"] = np.where(form < TEXT, packed.number, np.cumsum(length) - length)
+        self.text, self.keys = copied(packed.text), grown(np.zeros(0, np.uint64), len(form))
+        self.free = np.flatnonzero(form == MISSING).astype(np.int32)
+        used = np.flatnonzero(form != MISSING).astype(np.int32)
+        self.table = with_room(new_table(), len(used))
+        _index_all(self._index(), used, self.keys)
+        self.next_serial, self.sweep_at = packed.next_serial, packed.sweep_at
+        self._objects = {serial: from_plain(plain) for serial, plain in packed.objects}
         self._serials = {value: serial for serial, value in self._objects.items()}
 
     def _with_serials(self, ids: Ids) -> Entries:
@@ -208,6 +231,16 @@ def _insert(
             taken += 1
         slots[at] = table[row, 1]
     return taken, filled
+
+
+@bare_kernel
+def _index_all(index: _Index, slots: Indices, keys: Keys) -> None:
+    """Hash the ids in `slots`, which all differ, and enter them in the table."""
+    for slot in slots:
+        keys[slot] = _hash(index.entries[slot], index.text, index.by_text)
+    for at, slot in enumerate(slots):
+        prefetch(index.table, 2 * home(index.table, keys[slots[min(at + _AHEAD, len(slots) - 1)]]))
+        add(index.table, int(np.int64(keys[slot])), slot)
 
 
 @bare_kernel

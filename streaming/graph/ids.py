@@ -91,17 +91,9 @@ def as_column(nodes: Any) -> Any:
     return list(nodes) if isinstance(nodes, Set | Mapping) else nodes
 
 
-def spellings(node: Hashable) -> list[Hashable]:
-    """The nodes that a shell's `17` or `user:17` may stand for."""
-    if not isinstance(node, str):
-        return [node]
-
-    def readings(name: str) -> list[Hashable]:
-        is_integer = name.removeprefix("-").isdecimal() and str(int(name)) == name
-        return [name, int(name)] if is_integer else [name]
-
-    node_type, colon, name = node.partition(":")
-    return readings(node) + [(node_type, reading) for reading in readings(name) if colon]
+def has_text(node: Hashable) -> bool:
+    """Whether a graph that tells ids apart by their text can hold this one."""
+    return _spell(node, as_text=True)[0] != OBJECT
 
 
 def _from_arrow(array: pa.Array, node_type: str | None, as_text: bool) -> Ids:

@@ -1,75 +1,59 @@
 """What a live graph's rows mean, and how it is clustered. Fixed for its whole life."""
 
-import math
-from collections.abc import Hashable
-from dataclasses import dataclass
-from datetime import timedelta
-from numbers import Integral, Real
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Self
 
-import numpy as np
-
-from warmcut.adapters.nodes import node_types
+from warmcut.adapters.options import GraphOptions
+from warmcut.adapters.times import duration
 from warmcut.core.base.errors import InputError
+from warmcut.core.methods.options import MethodOptions
 from warmcut.streaming.graph.objects import from_plain, to_plain
 
-
-def duration(length: Any) -> Any:
-    """A timedelta as seconds, and a number as it is."""
-    if isinstance(length, np.timedelta64):
-        return length / np.timedelta64(1, "s")
-    return length.total_seconds() if isinstance(length, timedelta) else length
+# The keywords of `LiveClustering`. They are also the names of the settings in a saved state.
+_OF_METHOD = "k", "seed", "resolution", "min_cluster_size"
+_OF_GRAPH = "repeats", "source_type", "target_type", "ignore_nodes", "max_degree"
+_OWN = "window", "text_ids"
 
 
 @dataclass(frozen=True)
-class Settings:
+class LiveSettings(GraphOptions):
     """See `LiveClustering` for the meaning of each."""
 
-    k: int | None
-    seed: int
-    repeats: str
-    window: float | None
-    source_type: str | None
-    target_type: str | None
-    ignore_nodes: tuple[Hashable, ...]
-    max_degree: int | None
-    resolution: float
-    text_ids: bool
+    window: Any = None  # a float once it is checked, or None
+    text_ids: bool = False
+    method: MethodOptions = field(default_factory=MethodOptions)
 
     def __post_init__(self) -> None:
-        self._positive("k", int, optional=True)
-        self._positive("max_degree", int, optional=True)
-        self._positive("window", float, optional=True)
-        self._positive("resolution", float, optional=False)
-        if not isinstance(self.seed, Integral):
-            raise InputError(f"seed must be an integer, not {self.seed!r}")
-        object.__setattr__(self, "seed", int(self.seed) % 2**63)
-        if self.repeats not in ("sum", "last"):
-            raise InputError(f"repeats must be 'sum' or 'last', not {self.repeats!r}")
-        if ":" in "".join(self.types or ()) and self.text_ids:
+        super().__post_init__()
+        if self.text_ids and ":" in "".join(self.types or ()):
             raise InputError("a node type must not hold ':', which separates it from the id")
+        source_type, target_type = self.types or (None, None)
+        vars(self).update(source_type=source_type, target_type=target_type, bipartite=False)
+        window = None if self.window is None else duration(self.window)
+        vars(self).update(window=window, text_ids=bool(self.text_ids))
 
-    @property
-    def types(self) -> tuple[str, str] | None:
-        return node_types(self.source_type, self.target_type)
+    def keywords(self) -> dict[str, Any]:
+        """The arguments of `LiveClustering` that give these settings."""
+        method = {name: getattr(self.method, name) for name in _OF_METHOD}
+        others = {name: getattr(self, name) for name in _OF_GRAPH + _OWN}
+        return method | others | {"ignore_nodes": sorted(self.ignore_nodes, key=repr)}
 
-    def as_dict(self) -> dict[str, Any]:
-        """The settings as plain JSON."""
-        return vars(self) | {"ignore_nodes": [to_plain(node) for node in self.ignore_nodes]}
+    def reading(self) -> dict[str, Any]:
+        """The arguments of `to_graph` that say what a row means."""
+        if self.types == GraphOptions(bipartite=True).types:  # which any kind of graph may be
+            return {"repeats": self.repeats, "bipartite": True}
+        return {name: getattr(self, name) for name in ("repeats", "source_type", "target_type")}
 
-    @staticmethod
-    def arguments(plain: dict[str, Any]) -> dict[str, Any]:
-        """The arguments of `LiveClustering`, from what `as_dict` gave."""
-        return plain | {"ignore_nodes": list(map(from_plain, plain["ignore_nodes"]))}
+    def to_plain(self) -> dict[str, Any]:
+        keywords = self.keywords()
+        return keywords | {"ignore_nodes": list(map(to_plain, keywords["ignore_nodes"]))}
 
-    def _positive(self, name: str, kind: type, optional: bool) -> None:
-        """Check a number, and store it as Python's own `kind`."""
-        value: Any = getattr(self, name)
-        if value is None and optional:
-            return
-        allowed, noun = (Integral, "integer") if kind is int else (Real, "number")
-        if isinstance(value, bool) or not (
-            isinstance(value, allowed) and 0 < float(value) < math.inf
-        ):
-            raise InputError(f"{name} must be a positive {noun}, not {value!r}")
-        object.__setattr__(self, name, kind(value))
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Self:
+        """A setting that did not exist yet when they were saved has its default."""
+        if unknown := sorted(plain.keys() - {*_OF_METHOD, *_OF_GRAPH, *_OWN}):
+            raise InputError(f"the saved setting {unknown[0]!r} needs a newer warmcut")
+        others = plain.copy()
+        others["ignore_nodes"] = list(map(from_plain, plain["ignore_nodes"]))
+        method = {name: others.pop(name) for name in _OF_METHOD if name in others}
+        return cls(**others, method=MethodOptions(**method))

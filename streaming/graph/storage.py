@@ -1,4 +1,4 @@
-"""Arrays that grow in place, and objects whose whole state can be copied out and put back."""
+"""Arrays that grow in place, and named tuples of columns."""
 
 from typing import Any, TypeVar
 
@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 Array = TypeVar("Array", bound=NDArray[Any])
 Columns = TypeVar("Columns", bound=tuple[NDArray[Any], ...])  # a named tuple
-State = dict[str, Any]  # arrays and JSON values, by dotted name
 
 _CACHE_LINE = 64
 
@@ -32,6 +31,13 @@ def grown(array: Array, length: int, fill: int = 0) -> Array:
     return longer  # type: ignore[no-any-return]
 
 
+def copied(array: Array) -> Array:
+    """A copy that `grown` can extend."""
+    copy: Any = grown(np.empty((0, *array.shape[1:]), array.dtype), len(array))
+    copy[:] = array
+    return copy  # type: ignore[no-any-return]
+
+
 def joined(parts: list[Columns]) -> Columns:
     """The rows of all `parts`, in order."""
     if len(parts) == 1:
@@ -41,44 +47,3 @@ def joined(parts: list[Columns]) -> Columns:
 
 def selected(columns: Columns, rows: Any) -> Columns:
     return type(columns)(*(column[rows] for column in columns))
-
-
-class Stored:
-    """An object whose public attributes are its state: arrays, JSON values and other `Stored`.
-
-    Private attributes are caches and links, which its constructor makes anew.
-    """
-
-    def state(self) -> State:
-        """A copy, which later changes leave alone."""
-        state: State = {}
-        for name, value in self._attributes().items():
-            if isinstance(value, Stored):
-                state |= {f"{name}.{key}": part for key, part in value.state().items()}
-            else:
-                state[name] = _copy(value)
-        return state
-
-    def set_state(self, state: State) -> None:
-        for name, value in self._attributes().items():
-            if isinstance(value, Stored):
-                value.set_state(section(state, name))
-            else:
-                setattr(self, name, _copy(state[name]))
-
-    def _attributes(self) -> State:
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
-
-
-def section(state: State, name: str) -> State:
-    """The part of `state` that is filed under `name`."""
-    prefix = f"{name}."
-    return {key[len(prefix) :]: value for key, value in state.items() if key.startswith(prefix)}
-
-
-def _copy(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
-        copy = grown(np.empty((0, *value.shape[1:]), value.dtype), len(value))
-        copy[:] = value
-        return copy
-    return value.copy() if isinstance(value, list | dict) else value

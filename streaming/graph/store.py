@@ -1,5 +1,7 @@
 """The graph that a stream of rows adds up to, under the users' ids."""
 
+from collections.abc import Hashable
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -7,96 +9,129 @@ import numpy as np
 from warmcut.adapters.columns import id_column
 from warmcut.adapters.graph import Graph
 from warmcut.core.base.arrays import Flags, Floats, Indices
-from warmcut.streaming.graph.batch import DELETE, DELETE_NODE, INSERT, SKIP, Batch
-from warmcut.streaming.graph.edge_log import Ledger, Rows
-from warmcut.streaming.graph.growing import Changes, Edits, GrowingGraph
+from warmcut.core.base.errors import InputError
+from warmcut.streaming.graph.batch import DELETE, DELETE_NODE, INSERT, LARGEST_WEIGHT, SKIP, Batch
+from warmcut.streaming.graph.edge_log import EdgeLog
+from warmcut.streaming.graph.editing import Edits
+from warmcut.streaming.graph.growing import Changes, GrowingGraph
 from warmcut.streaming.graph.id_table import IdTable
-from warmcut.streaming.graph.ids import Ids, as_column, spellings
-from warmcut.streaming.graph.settings import Settings
-from warmcut.streaming.graph.storage import Stored, grown, joined, selected
+from warmcut.streaming.graph.ids import Ids, as_column, has_text
+from warmcut.streaming.graph.log_records import SlotBatch
+from warmcut.streaming.graph.settings import LiveSettings
+from warmcut.streaming.graph.storage import grown, joined, selected
 
 IGNORED, HUB = 1, 2
 
 
-class EdgeStore(Stored):
+@dataclass
+class RowCounts:
+    rows: int = 0
+    absent_deletes: int = 0
+    late_rows: int = 0
+    ignored_rows: int = 0
+    expired_rows: int = 0
+
+
+class EdgeStore:
     """Applies batches. A node is a slot of `nodes`, and the row of that number in `graph`.
 
-    Rows go straight into the graph until a window or an edge id calls for the ledger.
+    SlotBatch go straight into the graph until a window or an edge id calls for the edge log.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: LiveSettings) -> None:
         self._settings = settings
         self.nodes = IdTable(settings.text_ids)
         self.edge_ids = IdTable(settings.text_ids)
         self.graph = GrowingGraph()
-        self.ledger = Ledger()
-        self.uses_ledger = settings.window is not None
-        self.barred = np.zeros(0, np.uint8)  # IGNORED, HUB or 0
+        self.log = EdgeLog()
+        self.uses_log = settings.window is not None
+        self.excluded = np.zeros(0, np.uint8)  # IGNORED, HUB or 0
         self.clock: float | None = None
-        self.counts = dict.fromkeys(["rows", "absent_deletes", "late_rows", "ignored_rows"], 0)
-        ignored = [form for node in settings.ignore_nodes for form in spellings(node)]
-        ignored += [str(node) for node in ignored if isinstance(node, int)]
-        slots = self.add_nodes(self.ids_of(ignored))
-        self.barred[slots] = IGNORED
+        self.counts = RowCounts()
+        # As given first, which under `text_ids` is the form that a node comes back in.
+        ignored = self._ignored(settings.keywords()["ignore_nodes"] + settings.ignored_spellings())
+        self.excluded[ignored] = IGNORED
+        self.recount()
+
+    def recount(self) -> None:
+        self._excludes_any = bool(self.excluded.any())
+
+    def slot_of(self, node: Hashable) -> int:
+        """The slot of a node that is in the graph, or else -1."""
+        slots = self.nodes.find(self.ids_of([node]))
+        return int(slots[0]) if slots[0] >= 0 and self.graph.present(slots)[0] else -1
+
+    def hubs(self) -> Ids:
+        return self.nodes.ids(np.flatnonzero(self.excluded == HUB))
+
+    def held_edge_ids(self) -> Ids:
+        return self.edge_ids.ids(np.flatnonzero(self.log.holds()))
 
     def ids_of(self, nodes: object) -> Ids:
         return Ids.of(id_column(as_column(nodes)), None, self._settings.text_ids)
 
+    def ids_in(self, graph: Graph) -> list[Ids]:
+        """The graph's nodes in their order, type by type."""
+        columns, as_text = graph.ids.columns.items(), self._settings.text_ids
+        return [Ids.of(id_column(column), kind, as_text) for kind, column in columns]
+
     def add_nodes(self, ids: Ids) -> Indices:
         slots = self.nodes.add(ids)
-        if self.nodes.slots > len(self.barred):
+        if self.nodes.slots > len(self.excluded):
             self.graph.grow(self.nodes.slots)
-            self.barred = grown(self.barred, self.nodes.slots)
+            self.excluded = grown(self.excluded, self.nodes.slots)
         return slots
 
     def apply(self, batch: Batch) -> Changes:
         rows = self._rows_of(batch)
-        self.counts["rows"] += len(batch)
+        self.counts.rows += len(batch)
         changes = [self._apply_run(selected(rows, run)) for run in _runs(rows.op == DELETE_NODE)]
         if self.edge_ids.needs_sweep and self.edge_ids.slots:
-            self.edge_ids.sweep(self.ledger.record_of >= 0)
+            self.edge_ids.sweep(self.log.holds())
         return joined(changes)
 
     def add_graph(self, graph: Graph) -> Changes:
         """Add every node and edge of `graph`. They have no time, so they never expire."""
-        columns = graph.ids.columns.items()
-        ids = [Ids.of(id_column(column), kind, self._settings.text_ids) for kind, column in columns]
-        slots = np.concatenate([self.add_nodes(part) for part in ids])
+        if graph.adjacency.weights.max(initial=0) > LARGEST_WEIGHT:
+            raise InputError(f"a live graph's weights must not exceed {LARGEST_WEIGHT}")
+        slots = np.concatenate([self.add_nodes(ids) for ids in self.ids_in(graph)])
         source, target, weights = graph.pairs()
         alone = slots[graph.adjacency.degree == 0]
         edges = self._own_rows(slots[source], slots[target], INSERT, weights)
-        return self._apply_run(joined([edges, self._own_rows(alone, alone, INSERT)]))
+        dropped = [self._exclude(self._ignored(graph.ignored), IGNORED)] if graph.ignored else []
+        added = self._apply_run(joined([edges, self._own_rows(alone, alone, INSERT)]))
+        return joined([*dropped, added])
 
     def advance(self, time: float) -> Changes:
         self.clock = time if self.clock is None else max(self.clock, time)
         nobody = np.zeros(1, np.int32)
         return self._edit(self._own_rows(nobody, nobody, SKIP))
 
-    def _rows_of(self, batch: Batch) -> Rows:
+    def _rows_of(self, batch: Batch) -> SlotBatch:
         source, target = self.add_nodes(batch.source), self.add_nodes(batch.target)
         rows = self._own_rows(source, target, INSERT, batch.weight.copy())
         rows.op[:] = batch.op
         rows.weight[(source == target) & (batch.op == DELETE)] = np.nan  # a loop has no weight
         if batch.id is not None and batch.id.entries["form"].any():
             rows.edge[:] = self.edge_ids.add(batch.id)
-            self._open_ledger()
+            self._open_log()
         if batch.time is not None and not np.isnan(batch.time).all():
             self._keep_time(rows, batch.time)
         return rows
 
     def _own_rows(
         self, source: Indices, target: Indices, op: int, weight: Floats | None = None
-    ) -> Rows:
-        """Rows without an id or a time."""
+    ) -> SlotBatch:
+        """SlotBatch without an id or a time."""
         count, window = len(source), self._settings.window
         cutoff = -np.inf if window is None or self.clock is None else self.clock - window
         weight = np.full(count, 1.0 if op == INSERT else np.nan) if weight is None else weight
         edge, ops = np.full(count, -1, np.int32), np.full(count, op, np.uint8)
-        return Rows(
+        return SlotBatch(
             source, target, weight, np.full(count, np.inf), edge, ops, np.full(count, cutoff)
         )
 
-    def _keep_time(self, rows: Rows, time: Floats) -> None:
+    def _keep_time(self, rows: SlotBatch, time: Floats) -> None:
         """Move the clock row by row, so that no outcome depends on where batches end."""
         clock = np.fmax(np.fmax.accumulate(time), -np.inf if self.clock is None else self.clock)
         self.clock = float(clock[-1])
@@ -104,40 +139,40 @@ class EdgeStore(Stored):
             rows.time[:], rows.cutoff[:] = time, clock - self._settings.window
             late = (rows.op == INSERT) & (time <= rows.cutoff)
             rows.op[late] = SKIP
-            self.counts["late_rows"] += int(np.count_nonzero(late))
+            self.counts.late_rows += int(np.count_nonzero(late))
 
-    def _open_ledger(self) -> None:
-        if not self.uses_ledger:
-            self.uses_ledger = True
-            source, target, weights = self.graph.pairs_at(self.graph.everyone())
+    def _open_log(self) -> None:
+        if not self.uses_log:
+            self.uses_log = True
+            source, target, weights = self.graph.pairs()
             kept = np.flatnonzero(self.graph.kept).astype(np.int32)
-            edges = selected(self._own_rows(source, target, INSERT, weights), source < target)
-            self.ledger.post(joined([edges, self._own_rows(kept, kept, INSERT)]), 0, False)
+            edges = self._own_rows(source, target, INSERT, weights)
+            self.log.post(joined([edges, self._own_rows(kept, kept, INSERT)]), 0, False)
 
-    def _apply_run(self, rows: Rows) -> Changes:
+    def _apply_run(self, rows: SlotBatch) -> Changes:
         """Apply rows that either all delete nodes, or none of which does."""
         if len(rows.op) and rows.op[0] == DELETE_NODE:
-            expired = self._edit(rows)  # the ledger reads only their cut-offs
+            expired = self._edit(rows)  # the edge log reads only their cut-offs
             nodes = np.unique(np.where(rows.source < 0, rows.target, rows.source))
             present = nodes[self.graph.present(nodes)]
-            self.counts["absent_deletes"] += len(rows.op) - len(present)
+            self.counts.absent_deletes += len(rows.op) - len(present)
             kept = present[self.graph.kept[present]]
             drops = [self._drops_at(present), self._own_rows(kept, kept, DELETE)]
             return joined([expired, self._edit(joined(drops))])
         changes = self._edit(self._without_empty_edges(rows))
         if self._settings.max_degree is not None:
-            return joined([changes, self._bar_hubs(changes, self._settings.max_degree)])
+            return joined([changes, self._exclude_hubs(changes, self._settings.max_degree)])
         return changes
 
-    def _without_empty_edges(self, rows: Rows) -> Rows:
-        """Follow each row that adds no edge, by its weight or a barred end, with self loops that
+    def _without_empty_edges(self, rows: SlotBatch) -> SlotBatch:
+        """Follow each row that adds no edge, by its weight or an excluded end, with self loops that
         keep its two nodes."""
         inserts, named = rows.op == INSERT, rows.edge >= 0
-        if self._settings.ignore_nodes or self._settings.max_degree:
-            barred = (self.barred[rows.source] | self.barred[rows.target]) > 0
-            self.counts["ignored_rows"] += int(np.count_nonzero(barred & inserts))
-            rows.weight[barred & inserts] = 0
-            rows.op[barred & ~named] = SKIP
+        if self._excludes_any:
+            excluded = (self.excluded[rows.source] | self.excluded[rows.target]) > 0
+            self.counts.ignored_rows += int(np.count_nonzero(excluded & inserts))
+            rows.weight[excluded & inserts] = 0
+            rows.op[excluded & ~named] = SKIP
         empty = inserts & (rows.weight == 0)
         if not empty.any():
             return rows
@@ -150,29 +185,38 @@ class EdgeStore(Stored):
             rows.weight[loops], rows.edge[loops], rows.op[loops] = 1, -1, INSERT
         return rows
 
-    def _bar_hubs(self, changes: Changes, max_degree: int) -> Changes:
+    def _exclude_hubs(self, changes: Changes, max_degree: int) -> Changes:
         ends = np.concatenate([changes.source, changes.target])
         hubs = np.unique(ends[self.graph.lengths(ends) > max_degree])
-        if not len(hubs):
-            return selected(changes, slice(0))
-        self.barred[hubs] = HUB
-        drops = self._drops_at(hubs)
+        return self._exclude(hubs, HUB) if len(hubs) else selected(changes, slice(0))
+
+    def _ignored(self, nodes: list[Hashable]) -> Indices:
+        possible = [node for node in nodes if has_text(node) or not self._settings.text_ids]
+        return np.unique(self.add_nodes(self.ids_of(possible)))
+
+    def _exclude(self, excluded: Indices, reason: int) -> Changes:
+        """Drop the edges of these nodes for good, and keep the nodes at both their ends."""
+        self.excluded[excluded], self._excludes_any = reason, True
+        drops = self._drops_at(excluded)
         nodes = np.union1d(drops.source, drops.target)
         loops = self._own_rows(nodes, nodes, INSERT)
         if self._settings.window is not None and self.clock is not None:
             loops.time[:] = self.clock
         return self._edit(joined([drops, loops]))
 
-    def _drops_at(self, nodes: Indices) -> Rows:
-        """Rows that delete each edge at `nodes` once."""
+    def _drops_at(self, nodes: Indices) -> SlotBatch:
+        """SlotBatch that delete each edge at `nodes` once."""
         source, target, _ = self.graph.pairs_at(nodes)
         once = (source < target) | ~np.isin(target, nodes)
         return self._own_rows(source[once], target[once], DELETE)
 
-    def _edit(self, rows: Rows) -> Changes:
+    def _edit(self, rows: SlotBatch) -> Changes:
         replace = self._settings.repeats == "last"
-        if self.uses_ledger:
-            return self.graph.apply(self.ledger.post(rows, self.edge_ids.slots, replace))
+        if self.uses_log:
+            edits, absent_deletes, expired = self.log.post(rows, self.edge_ids.slots, replace)
+            self.counts.absent_deletes += absent_deletes
+            self.counts.expired_rows += expired
+            return self.graph.apply(edits)
         if rows.op.max(initial=INSERT) > DELETE:
             rows = selected(rows, rows.op <= DELETE)
         deletes, unweighted = rows.op == DELETE, np.isnan(rows.weight)
@@ -180,7 +224,7 @@ class EdgeStore(Stored):
         replaces = np.where(deletes, unweighted, replace)
         changes = self.graph.apply(Edits(rows.source, rows.target, weight, replaces))
         absent = deletes & (changes.before == 0)
-        self.counts["absent_deletes"] += int(np.count_nonzero(absent))
+        self.counts.absent_deletes += int(np.count_nonzero(absent))
         return changes
 
 

@@ -13,7 +13,7 @@ from warmcut.core.community.coarsen import Level
 from warmcut.core.community.moves import Partition
 from warmcut.core.community.objective import Objective
 from warmcut.streaming.graph.growing import Changes, GrowingGraph
-from warmcut.streaming.graph.storage import Stored, grown
+from warmcut.streaming.graph.storage import grown
 from warmcut.streaming.labels.overlap import Census, Event, Overlap, events_between
 
 _UNNAMED, _QUEUED = -1, -2
@@ -28,7 +28,7 @@ class _Arrays(NamedTuple):
     mass: Floats
 
 
-class Membership(Stored):
+class Membership:
     """`labels` numbers clusters 0, 1, 2, …, and `ids` holds the names that users see.
 
     Between re-clusterings only provisional nodes, which have come since the last, change label.
@@ -62,6 +62,24 @@ class Membership(Stored):
         names: Offsets = self.ids.take(labels)
         names[labels < 0] = -1
         return names
+
+    def sizes(self) -> dict[int, int]:
+        alive = self.size > 0
+        return dict(sorted(zip(self.ids[alive].tolist(), self.size[alive].tolist(), strict=True)))
+
+    def nodes_in(self, cluster: int) -> Offsets:
+        label = np.flatnonzero(self.ids == cluster)
+        return np.flatnonzero(self.labels == label[0]) if len(label) else label
+
+    def recount(self) -> None:
+        self.size = np.bincount(self.labels + 1, minlength=len(self.ids) + 1)[1:].astype(np.int32)
+        self.count, self.members = int(np.count_nonzero(self.size)), int(self.size.sum())
+
+    def mark_reviewed(
+        self, nodes: Indices | slice = slice(None), clusters: Flags | slice = slice(None)
+    ) -> None:
+        """Count their changes from now on."""
+        self.unseen[nodes], self.drift[clusters] = 0, 0
 
     def partition(self, labels: Indices) -> Partition:
         """`labels` with their totals added up afresh, and a place for each present cluster."""
@@ -125,7 +143,7 @@ class Membership(Stored):
         self.name_new_clusters()
         return overlap, settled
 
-    def settle(self, labels: Indices) -> tuple[list[Event], int]:
+    def commit_epoch(self, labels: Indices) -> tuple[list[Event], int]:
         """`replace`, as the end of an epoch. Returns its events and how many nodes it moved."""
         old_ids = self.ids
         before = Census(old_ids[: len(self.settled_sizes)], self.settled_sizes)
@@ -135,8 +153,9 @@ class Membership(Stored):
         events = events_between(before, Census(self.ids, self.settled_sizes), overlap, settled)
         return events, int(settled[old_ids[overlap.old] != self.ids[overlap.new]].sum())
 
-    def adopt(self, nodes: Indices, names: Offsets, provisional: Flags) -> Indices:
+    def adopt(self, nodes: Indices, names: Offsets, provisional: Flags, next_id: int) -> Indices:
         """Start over from these labels, all due for review. Returns the nodes that lack one."""
+        self.next_id = next_id
         labels = np.full(len(self.labels), -1, np.int32)
         ids, labels[nodes] = np.unique(names, return_inverse=True)
         self.provisional[:] = False

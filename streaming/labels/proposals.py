@@ -1,9 +1,9 @@
 """Which parts of a fresh partition are worth the nodes that they would move.
 
 The fresh partition and the present one cut each other into cells, and whole cells move, so a
-split, a merge or a birth is one step. A cell that leaves its present cluster pays its nodes' tolls.
-Tolls alone would let quality decay, so they are lowered until the result is nearly as good as
-the fresh partition.
+split, a merge or a birth is one step. A cell that leaves its present cluster pays a switching cost
+for each node. Those alone would let quality decay, so they are lowered until the result is nearly
+as good as the fresh partition.
 """
 
 from typing import NamedTuple
@@ -16,13 +16,13 @@ from warmcut.core.community.leiden import modularity
 from warmcut.core.community.moves import Partition, Rules, move_nodes
 from warmcut.streaming.labels.overlap import Overlap
 
-# Tolls are shares of the mean degree in a node's cluster. Where some nodes only change sides,
+# Costs are shares of the mean degree in a node's cluster. Where some nodes only change sides,
 # they pay this much for each unit of the fresh partition's modularity.
-_SHIFT_TOLL = 0.06
+_SHIFT_COST = 0.06
 # What a split or a merge can gain scales with the share of the volume that the cluster holds,
-# and so does their toll. It is capped, and the lower the more the two partitions agree otherwise,
+# and so does their cost. It is capped, and the lower the more the two partitions agree otherwise,
 # since it is then no whim of the fresh one.
-_STRUCTURE_TOLL = 0.2
+_STRUCTURE_COST = 0.2
 _CAP_PER_SHIFT, _LOWEST_CAP, _HIGHEST_CAP = 0.1, 0.002, 0.02
 # The share of the fresh partition's modularity that may be given up to keep labels still. Once
 # labels must move they make up most of that, or they would have to again at the next epoch.
@@ -47,7 +47,7 @@ class _Cells(NamedTuple):
     clusters: int
 
     def best(self, rules: Rules) -> tuple[float, Indices]:
-        """The modularity and the labels of the outcome that is best after tolls."""
+        """The modularity and the labels of the outcome that is best after switching costs."""
         outcomes = []
         for start in self.starts:
             spare = self.clusters - 1 - int(start.max())
@@ -84,7 +84,7 @@ def reconcile(
     fresh = modularity(coarse, overlap.new, rules.objective)
     due = overlap.tally(standing.due) > 0
     patience, penalty = np.where(due, 1.0, _PATIENCE), rules.objective.penalty
-    switching_cost = payers * _node_tolls(
+    switching_cost = payers * _switching_costs(
         overlap, coarse.mass, predecessor, fresh, patience, penalty
     )
     slack = _SLACK * (1 if 2 * coarse.mass[due].sum() > coarse.mass.sum() else _PATIENCE)
@@ -98,7 +98,7 @@ def reconcile(
     return outcome[overlap.cell]
 
 
-def _node_tolls(
+def _switching_costs(
     overlap: Overlap,
     mass: Floats,
     predecessor: Indices,
@@ -114,6 +114,6 @@ def _node_tolls(
     structural = merges | (joins < 0)
     shifted = mass[~structural & (joins != overlap.old)].sum() / mass.sum()
     cap = np.clip(_CAP_PER_SHIFT * shifted * patience, _LOWEST_CAP, _HIGHEST_CAP * patience)
-    shift = _SHIFT_TOLL * abs(fresh) * patience
-    rate = np.where(structural, np.minimum(_STRUCTURE_TOLL * penalty * home_mass, cap), shift)
+    shift = _SHIFT_COST * abs(fresh) * patience
+    rate = np.where(structural, np.minimum(_STRUCTURE_COST * penalty * home_mass, cap), shift)
     return np.asarray(rate * home_mass / home_size)

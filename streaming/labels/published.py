@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from warmcut.core.base.arrays import Flags, Indices, Offsets
-from warmcut.streaming.graph.storage import Stored, grown
+from warmcut.streaming.graph.storage import grown
 from warmcut.streaming.graph.store import EdgeStore
 from warmcut.streaming.labels.membership import Membership
 
@@ -26,7 +26,7 @@ class LabelChanges:
         return len(self.nodes) + len(self.gone)
 
 
-class Handouts(Stored):
+class PublishedLabels:
     def __init__(self, store: EdgeStore, membership: Membership) -> None:
         self._store, self._membership = store, membership
         self.cluster = np.zeros(0, np.int64)

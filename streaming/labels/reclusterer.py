@@ -2,7 +2,7 @@
 
 1. Nodes whose edges have changed make local moves.
 2. Clusters that have changed enough are clustered afresh from the features, and what is worth
-   its tolls is taken over. That is how splits, merges and births are found.
+   its switching costs is taken over. That is how splits, merges and births are found.
 3. With k unknown, a cluster that has fallen apart is split into its pieces.
 """
 
@@ -17,16 +17,15 @@ from warmcut.core.community.coarsen import Level
 from warmcut.core.community.moves import Partition, Rules, move_nodes
 from warmcut.core.community.objective import Objective
 from warmcut.core.community.scores import cluster_totals
-from warmcut.core.methods.compressive import round_features
+from warmcut.core.methods.compressive import connect, round_features
+from warmcut.core.methods.options import MethodOptions
 from warmcut.streaming.graph.growing import GrowingGraph
-from warmcut.streaming.graph.settings import Settings
-from warmcut.streaming.graph.storage import Stored
 from warmcut.streaming.labels.membership import Membership
 from warmcut.streaming.labels.proposals import Standing, reconcile
 from warmcut.streaming.labels.warm import WarmFeatures
 
 # To move, a node must gain this share of its mean edge weight: so ties leave it where it is.
-_NODE_TOLL = 0.4
+_SWITCHING_COST = 0.4
 # A node is looked at again when this share of its degree has changed, and a cluster is due.
 _NODE_DUE_AT, _DUE_AT = 0.02, 0.04
 # A graph of this many entries is always reviewed whole. In a larger one, as many may be read
@@ -44,19 +43,23 @@ class _Plan(NamedTuple):
     due: Flags
 
 
-class Reviewer(Stored):
+class Reclusterer:
     def __init__(
-        self, graph: GrowingGraph, features: WarmFeatures, members: Membership, settings: Settings
+        self,
+        graph: GrowingGraph,
+        features: WarmFeatures,
+        members: Membership,
+        options: MethodOptions,
     ) -> None:
         self._graph, self._features, self._members = graph, features, members
-        self._settings = settings
+        self._options = options
         # Under a given k, the cold method may raise or lower it; warm moves must agree.
-        self.resolution = settings.resolution
+        self.resolution = options.resolution
         self.reviews = 0
 
     def wanted(self) -> int | None:
         """The number of clusters that there should be, if it is given."""
-        k = self._settings.k
+        k = self._options.k
         return k and min(k, self._members.members)
 
     def has_wanted_count(self) -> bool:
@@ -68,7 +71,7 @@ class Reviewer(Stored):
         nodes = np.flatnonzero(self._graph.degree).astype(np.int32)
         if len(nodes):
             labels[nodes], self.resolution = self._propose(self._subgraph(nodes), nodes)
-        self._members.drift[:], self._members.unseen[:] = 0, 0
+        self._members.mark_reviewed()
         return labels
 
     def improved_labels(self) -> Indices:
@@ -78,16 +81,35 @@ class Reviewer(Stored):
             return self.fresh_labels()
         level, partition = Level.by_volume(graph), members.partition(members.labels.copy())
         settled_degree = np.where(members.provisional, 0, graph.degree)
-        switching_cost = _NODE_TOLL * settled_degree / self._graph.lengths().clip(1)
+        switching_cost = _SWITCHING_COST * settled_degree / self._graph.lengths().clip(1)
         active = np.flatnonzero(members.unseen > _NODE_DUE_AT * settled_degree).astype(np.int32)
         plan = self._plan(active, partition.mass)
-        move_nodes(level, partition, self._rules(members.labels, switching_cost), active)
+
+        def move(partition: Partition, nodes: Indices) -> None:
+            rules = self._rules()._replace(previous=members.labels, switching_cost=switching_cost)
+            move_nodes(level, partition, rules, nodes, entries=2 * self._graph.edges)
+
+        move(partition, active)
         if plan.region.any():
             nodes = np.flatnonzero(np.append(plan.region, False)[partition.labels]).astype(np.int32)
             partition = self._review(partition, nodes, plan.due)
-            move_nodes(level, partition, self._rules(members.labels, switching_cost), nodes)
-        members.unseen[active], members.drift[plan.region & plan.due] = 0, 0
-        return partition.labels if self._settings.k else self._connected(partition)
+            move(partition, nodes)
+        members.mark_reviewed(active, plan.region & plan.due)
+        return partition.labels if self._options.k else self._connected(partition)
+
+    def without_small_clusters(self, labels: Indices) -> Indices:
+        """`labels`, after each cluster below `min_cluster_size` has joined a neighbour."""
+        least = self._options.min_cluster_size
+        if least == 1:
+            return labels
+        nodes = np.flatnonzero(labels >= 0).astype(np.int32)
+        in_small = nodes[np.bincount(labels[nodes])[labels[nodes]] < least]
+        source, target, _ = self._graph.pairs_at(in_small)
+        if (labels[source] == labels[target]).all():  # only islands are small
+            return labels
+        labels, graph = labels.copy(), self._subgraph(nodes)
+        labels[nodes] = connect(graph, labels[nodes], self.resolution, least)
+        return labels
 
     def _plan(self, active: Indices, mass: Floats) -> _Plan:
         members = self._members
@@ -96,7 +118,7 @@ class Reviewer(Stored):
         is_small = 2 * self._graph.edges <= _SPARE_WORK
         if is_small or 2 * mass[due].sum() > mass.sum() or self._hides_community(active):
             return _Plan(alive, due)
-        if self._settings.k:
+        if self._options.k:
             # A place that one cluster frees or needs may be filled or made anywhere.
             return _Plan(alive & self._is_upset(mass), due)
         return _Plan(due | self._restless(active, mass, ~due), due)
@@ -137,7 +159,7 @@ class Reviewer(Stored):
             return partition
         graph, labels = self._subgraph(nodes), partition.labels[nodes]
         proposal, resolution = self._propose(graph, nodes)
-        if self._settings.k and _is_much_cleaner(graph, proposal, labels):
+        if self._options.k and _is_much_cleaner(graph, proposal, labels):
             # Modularity, by which the two would be mixed, is no judge of very uneven clusters.
             partition.labels[nodes], self.resolution = len(partition.size) + proposal, resolution
             return self._members.partition(partition.labels)
@@ -153,7 +175,7 @@ class Reviewer(Stored):
         """The graph on `nodes`, which keep the degrees that they have in the whole."""
         graph = self._graph.adjacency
         if len(nodes) == graph.n:
-            return graph
+            return self._graph.rows(nodes)  # packed: the slack in its rows must decide nothing
         return graph.subgraph(nodes)._replace(degree=graph.degree[nodes])
 
     def _propose(self, graph: Adjacency, nodes: Indices) -> tuple[Indices, float]:
@@ -163,23 +185,16 @@ class Reviewer(Stored):
         warm, k = self._features, self.wanted()
         features = warm.of(nodes) if warm.last.edits else warm.base.take(nodes, axis=0)
         rank = min(max(int(np.ceil(warm.last.rank * share)), k or 2), len(nodes))
-        seed, self.reviews = self._settings.seed + self.reviews, self.reviews + 1
-        resolution = self._settings.resolution * share
+        seed, self.reviews = self._options.seed + self.reviews, self.reviews + 1
+        resolution = self._options.resolution * share
         labels, objective = round_features(graph, features, rank, k, seed, resolution)
         if k:
             return labels, float(objective.penalty * volume)
-        return components_within(graph, labels), self._settings.resolution
+        return connect(graph, labels, resolution, self._options.min_cluster_size), self.resolution
 
-    def _rules(
-        self, previous: Indices | None = None, switching_cost: Floats | None = None
-    ) -> Rules:
+    def _rules(self) -> Rules:
         objective = Objective.modularity(2 * self._graph.total_weight, self.resolution)
-        rules = Rules(objective, may_empty=self._settings.k is None)
-        return (
-            rules
-            if previous is None or switching_cost is None
-            else rules._replace(previous=previous, switching_cost=switching_cost)
-        )
+        return Rules(objective, may_empty=self._options.k is None)
 
     def _connected(self, partition: Partition) -> Indices:
         """Split the clusters that have lost an edge or changed members into their pieces."""

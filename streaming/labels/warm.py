@@ -26,7 +26,7 @@ from warmcut.core.spectral.features import regularizer, sketch
 from warmcut.core.spectral.kmeans import unit_rows
 from warmcut.core.spectral.laplacian import Laplacian
 from warmcut.streaming.graph.growing import Changes, GrowingGraph
-from warmcut.streaming.graph.storage import Stored, grown
+from warmcut.streaming.graph.storage import grown
 
 WIDTH = 32
 
@@ -48,7 +48,7 @@ _SINCE_FILTERED, _SINCE_EXTENDED = range(2)
 _AHEAD = 16
 
 
-class _Filtering(Stored):
+class _Filtering:
     """What the last full filtering found, and how much has changed since."""
 
     def __init__(self, weight: float = 0.0, edges: int = 0) -> None:
@@ -61,7 +61,7 @@ class _Filtering(Stored):
         self.refreshed_at, self.inspected_at = 0, 0  # in edits
 
 
-class WarmFeatures(Stored):
+class WarmFeatures:
     """`base[i]` sketches node i's row of the first eigenvectors, in the form of `Laplacian`."""
 
     def __init__(self, graph: GrowingGraph, k: int | None, seed: int) -> None:

@@ -8,9 +8,12 @@ from typing import Any, Self
 
 import msgspec
 
+from warmcut.adapters.options import node_text
+from warmcut.streaming.graph.settings import LiveSettings
 from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.errors import ServiceError
 from warmcut.streaming.service.kafka.start import PartitionOffsets
+from warmcut.streaming.service.records.layout import Layout
 from warmcut.streaming.service.settings import ServiceSettings
 from warmcut.streaming.snapshot import Snapshot
 
@@ -73,10 +76,12 @@ class Checkpoints:
         if not self.exists():
             return ServiceState(empty)
         snapshot = Snapshot.read(self._path)
-        saved = snapshot.metadata.get("settings", {})
+        # A setting that did not exist yet when the state was saved has its default.
+        saved = _flags(asdict(Layout())) | snapshot.metadata.get("settings", {})
+        saved |= _graph_flags(LiveSettings.from_plain(snapshot.state["settings"]))
         differences = [
             f"{name} {saved.get(name)!r}, not {value!r}"
-            for name, value in self._meaning(empty).items()
+            for name, value in (self._meaning() | _graph_flags(empty.settings)).items()
             if saved.get(name) != value
         ]
         if differences:
@@ -87,13 +92,11 @@ class Checkpoints:
         position = msgspec.convert(snapshot.metadata["position"], Position, str_keys=True)
         return ServiceState(LiveClustering.restore(snapshot), position)
 
-    def _meaning(self, live: LiveClustering) -> dict[str, Any]:
-        """The settings that decide what the graph is, as JSON gives them back."""
+    def _meaning(self) -> dict[str, Any]:
+        """The service's own settings that decide what the graph is."""
         topics = self._settings.topics
         named = {"edges_topic": topics.edges, "labels_topic": topics.labels}
-        named |= asdict(self._settings.layout) | live.settings.as_dict()
-        plain = msgspec.json.decode(msgspec.json.encode(named))
-        return {name.replace("_", "-"): value for name, value in plain.items()}
+        return _flags(named | asdict(self._settings.layout))
 
     def save_if_due(self, state: ServiceState) -> None:
         """Start a checkpoint if the state has changed, and they have not taken too much time."""
@@ -112,7 +115,7 @@ class Checkpoints:
         if held == self._held:
             return
         self._held, began = held, time.monotonic()
-        metadata = {"settings": self._meaning(state.live), "position": asdict(state.position)}
+        metadata = {"settings": self._meaning(), "position": asdict(state.position)}
         snapshot = state.live.snapshot(metadata=metadata)
         self._writing = self._thread.submit(self._write, snapshot, state.live, began)
 
@@ -135,3 +138,16 @@ class Checkpoints:
                 f"cannot write {error.filename or self._path}: {error.strerror or error}. "
                 "The last checkpoint is intact"
             ) from None
+
+
+def _graph_flags(settings: LiveSettings) -> dict[str, Any]:
+    # Several names in a tuple are also kept as that tuple, which depends on their order.
+    nodes = settings.ignore_nodes
+    single = [node for node in nodes if not (isinstance(node, tuple) and nodes.issuperset(node))]
+    return _flags(settings.keywords() | {"ignore_nodes": sorted(map(node_text, single))})
+
+
+def _flags(settings: dict[str, Any]) -> dict[str, Any]:
+    """Under the names of their flags, and as JSON gives them back."""
+    plain = msgspec.json.decode(msgspec.json.encode(settings))
+    return {name.replace("_", "-"): value for name, value in plain.items()}

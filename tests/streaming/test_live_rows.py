@@ -212,7 +212,7 @@ def test_a_bad_batch_names_its_row_and_changes_nothing(columns, message):
     ],
 )
 def test_bad_settings_are_named(settings):
-    with pytest.raises(InputError, match=next(iter(settings)).replace("_", " ")):
+    with pytest.raises(InputError, match=next(iter(settings))):
         LiveClustering(**settings)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
+from warmcut.adapters.options import GraphOptions
 from warmcut.databases.projection import Projection
 from warmcut.falkordb.graph import FalkorDBGraph
 from warmcut.falkordb.query import EdgeQuery
@@ -36,7 +37,9 @@ def project(
     """
     rows = None if query is None else EdgeQuery(graph, query, dict(parameters or {}))
     database = FalkorDBGraph(graph, _names(relationship), _names(label), key, weight, rows)
-    return Projection(database, repeats, ignore_nodes, max_degree)
+    return Projection(
+        database, GraphOptions(repeats, ignore_nodes=ignore_nodes, max_degree=max_degree)
+    )
 
 
 def _names(names: str | Iterable[str] | None) -> tuple[str, ...]:

@@ -6,10 +6,14 @@ from functools import partial
 from inspect import Parameter, Signature, signature
 from typing import Any, cast
 
+from warmcut.adapters.options import GraphOptions
 from warmcut.core.base.errors import InputError
 from warmcut.core.base.extras import needs_extra
-from warmcut.databases.projection import Attachment, Projection
+from warmcut.core.methods.options import MethodOptions
+from warmcut.databases.attachment import Attachment
+from warmcut.databases.projection import Projection
 from warmcut.ladybug.tables import LadybugTables, folded
+from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.sync import Mirror
 
 with needs_extra("ladybug"):
@@ -34,7 +38,9 @@ def project(
         repeats, ignore_nodes, max_degree: As in `warmcut.to_graph`.
     """
     tables = LadybugTables(connection, relationship, weight)
-    return Projection(tables, repeats, ignore_nodes, max_degree)
+    return Projection(
+        tables, GraphOptions(repeats, ignore_nodes=ignore_nodes, max_degree=max_degree)
+    )
 
 
 def register(connection: ladybug.Connection, *attachments: Attachment) -> None:
@@ -77,7 +83,7 @@ def _without_annotations(function: Callable[..., Any]) -> Callable[..., Any]:
 class _Clustered:
     """A table's live clustering, by keys as Cypher passes them: cast to text."""
 
-    def __init__(self, live: Mirror) -> None:
+    def __init__(self, live: LiveClustering) -> None:
         self.live = live
         self._epoch = -1
         self._nodes: _Nodes = {}
@@ -106,6 +112,7 @@ class _Functions:
             for each in attachments
         }
         self._attached = set(self._tables)
+        self._mirrors: dict[bytes, Mirror] = {}  # of the other tables
         self._lock = threading.Lock()
 
     def cluster(self, relationship: str, k: int | None) -> list[dict[str, Any]]:
@@ -134,22 +141,25 @@ class _Functions:
             if folded(relationship) not in self._attached:
                 self._refresh(relationship, k)
             table = self._table(relationship)
-        if k not in (None, table.live.settings.k):
+        if k not in (None, table.live.settings.method.k):
             raise InputError(f"{relationship} is attached with another k; pass NULL for it")
         return table
 
     def _refresh(self, relationship: str, k: int | None) -> None:
         """Update the table's clustering warm, or start one if it has none with this k."""
-        table = self._tables.get(folded(relationship))
-        if table is None or table.live.settings.k != k:
-            table = _Clustered(Mirror.empty(k))
+        name = folded(relationship)
+        if name in self._mirrors and self._mirrors[name].live.settings.method.k == k:
+            mirror, table = self._mirrors[name], self._tables[name]
+        else:
+            mirror = Mirror.empty(MethodOptions(k))
+            table = _Clustered(mirror.live)
         # The calling query holds its connection, and may hold every worker thread too. With one
         # thread, a query runs on the caller's own and waits for no worker.
         with ladybug.Connection(self._database, num_threads=1) as connection:
-            table.live.take_in(project(connection, relationship).read())
-        if table.live.stale:
-            table.live.recluster()
-        self._tables[folded(relationship)] = table
+            mirror.take_in(project(connection, relationship).read())
+        if mirror.live.stale:
+            mirror.live.recluster()
+        self._mirrors[name], self._tables[name] = mirror, table
 
     def _table(self, relationship: str) -> _Clustered:
         if (table := self._tables.get(folded(relationship))) is None:

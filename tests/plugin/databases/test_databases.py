@@ -89,6 +89,11 @@ def test_any_method_can_be_written(host):
         projection.run(lambda graph: warmcut.cluster([(0, 1)]), "cluster")
 
 
+def test_an_attachment_takes_min_cluster_size(host):
+    host.two_cliques().project().attach(min_cluster_size=6)
+    assert host.groups() == [CLIQUES[0] + CLIQUES[1]]
+
+
 def test_hubs_can_be_left_out(host):
     host.two_cliques().knows([(10, other) for other in range(10)])
     for options in {"max_degree": 8}, {"ignore_nodes": ["Person:10"]}:

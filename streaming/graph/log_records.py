@@ -1,0 +1,256 @@
+"""The kernels of the edge log: each pair's rows, as a ring of records."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warmcut.core.base.arrays import Floats, Indices
+from warmcut.core.base.compiled import bare_kernel, inlined
+from warmcut.core.base.simd import prefetch
+from warmcut.streaming.graph.batch import DELETE, INSERT, Operations
+from warmcut.streaming.graph.editing import RESIDUE, Edits
+from warmcut.streaming.graph.hashing import Table, erase, home, pair_key, probe
+from warmcut.streaming.graph.heap import Heap, pop, push
+
+# A pair's records form a ring, oldest first, around a head. The head's weight is their sum, and
+# its `time` is the largest that the sum has been since it was last added up afresh.
+RECORD = np.dtype(
+    [
+        ("weight", np.float64),
+        ("time", np.float64),
+        ("source", np.int32),  # in a row, which has no use for it, the number of its arrival
+        ("target", np.int32),
+        ("head", np.int32),  # or IS_HEAD, or _IS_FREE
+        ("older", np.int32),
+        ("newer", np.int32),  # in a free record, the next free one
+        ("edge", np.int32),  # the slot of its id, or -1
+    ]
+)
+IS_HEAD, _IS_FREE = -1, -2
+USED, FREE, RECORDS, PAIRS, TIMED, ARRIVALS, EDITS, ABSENT, EXPIRED = range(9)
+_AHEAD = 8
+
+
+class SlotBatch(NamedTuple):
+    """A batch with slots for its ids. A row that never expires has an infinite time."""
+
+    source: Indices
+    target: Indices
+    weight: Floats  # NaN: all of it, in a delete
+    time: Floats
+    edge: Indices
+    op: Operations
+    cutoff: Floats  # what is no later than this has expired before the row applies
+
+
+class Log(NamedTuple):
+    records: NDArray[np.void]
+    heads: Table
+    record_of: Indices
+    expiry_heap: Heap
+    counts: NDArray[np.int64]
+
+
+@bare_kernel
+def post(log: Log, rows: SlotBatch, first: int, replace: bool, edits: Edits) -> int:
+    """Enter rows from `first` on. Returns the one at which `edits` ran out of room."""
+    counts, heap, room = log.counts, log.expiry_heap, len(edits.source) - 2
+    for at in range(first, len(rows.op)):
+        prefetch_pair(log, rows.source, rows.target, at)
+        while counts[TIMED] and heap[0]["time"] <= rows.cutoff[at] and counts[EDITS] < room:
+            _expire_earliest(log, edits)
+        if counts[EDITS] >= room:
+            return at
+        if rows.op[at] == INSERT:
+            _insert(log, rows, at, replace, edits)
+        elif rows.op[at] == DELETE:
+            _delete(log, rows, at, edits)
+    return len(rows.op)
+
+
+@inlined
+def _expire_earliest(log: Log, edits: Edits) -> None:
+    top = log.expiry_heap[0]
+    place, record = top["record"], log.records[top["record"]]
+    head = record["head"]
+    # The entry may be that of a row that has since been replaced or deleted.
+    if head >= 0 and record["time"] == top["time"] and record["source"] == top["arrival"]:
+        log.counts[EXPIRED] += log.records[head]["source"] != log.records[head]["target"]
+        _strike(log, place)
+        _flush_pair(log, head, edits)
+    pop(log.expiry_heap, log.counts[TIMED])
+    log.counts[TIMED] -= 1
+
+
+@inlined
+def schedule(log: Log, place: int) -> None:
+    record = log.records[place]
+    push(log.expiry_heap, log.counts[TIMED], record["time"], record["source"], place)
+    log.counts[TIMED] += 1
+
+
+@inlined
+def _insert(log: Log, rows: SlotBatch, at: int, replace: bool, edits: Edits) -> None:
+    records, edge, weight, time = log.records, rows.edge[at], rows.weight[at], rows.time[at]
+    head = open_pair(log, rows.source[at], rows.target[at])
+    record = log.record_of[edge] if edge >= 0 else -1
+    if record >= 0 and records[record]["head"] != head:  # the edge has moved to another pair
+        left = records[record]["head"]
+        _strike(log, record)
+        _flush_pair(log, left, edits)
+        record = -1
+    oldest = records[head]["newer"]
+    if edge < 0 and replace:
+        while records[head]["newer"] != head:
+            if records[records[head]["newer"]]["time"] < np.inf:
+                time = max(time, records[records[head]["newer"]]["time"])
+            _strike(log, records[head]["newer"])
+    elif edge < 0 and time == np.inf and oldest != head and _is_plain(log, oldest):
+        record, weight = oldest, weight + records[oldest]["weight"]
+    if record < 0:
+        record = link(log, head, edge, at_front=edge < 0 and time == np.inf)
+    _reweigh(log, record, weight)
+    if time < np.inf and time != records[record]["time"]:
+        # The number may wrap around: any fixed order among rows of one time will do.
+        records[record]["time"], records[record]["source"] = time, log.counts[ARRIVALS]
+        log.counts[ARRIVALS] += 1
+        schedule(log, record)
+    records[record]["time"] = time
+    _flush_pair(log, head, edits)
+
+
+@inlined
+def _delete(log: Log, rows: SlotBatch, at: int, edits: Edits) -> None:
+    records, head = log.records, -1
+    if rows.edge[at] >= 0:
+        record = log.record_of[rows.edge[at]]
+        if record >= 0:
+            head = records[record]["head"]
+            _strike(log, record)
+    else:
+        row = probe(log.heads, _key(rows.source[at], rows.target[at]))
+        if log.heads[row, 0]:
+            head = log.heads[row, 1]
+            _take_from_oldest(log, head, np.inf if np.isnan(rows.weight[at]) else rows.weight[at])
+    if head >= 0:
+        _flush_pair(log, head, edits)
+    else:
+        log.counts[ABSENT] += 1
+
+
+@inlined
+def _take_from_oldest(log: Log, head: int, weight: float) -> None:
+    residue = min(weight, log.records[head]["weight"]) * RESIDUE
+    while weight > residue and log.records[head]["newer"] != head:
+        oldest = log.records[head]["newer"]
+        weight -= log.records[oldest]["weight"]
+        if weight >= -residue:
+            _strike(log, oldest)
+        else:
+            _reweigh(log, oldest, -weight)
+
+
+@inlined
+def prefetch_pair(log: Log, source: Indices, target: Indices, at: int) -> None:
+    ahead = min(at + _AHEAD, len(source) - 1)
+    prefetch(log.heads, 2 * home(log.heads, _key(source[ahead], target[ahead])))
+
+
+@inlined
+def _key(source: int, target: int) -> int:
+    return pair_key(min(source, target), max(source, target))
+
+
+@inlined
+def _is_plain(log: Log, record: int) -> bool:
+    """Whether nothing can single out this record, so that others of its kind may join it."""
+    return bool(log.records[record]["edge"] < 0 and log.records[record]["time"] == np.inf)
+
+
+@inlined
+def _allocate(log: Log) -> int:
+    record = log.counts[FREE]
+    if record >= 0:
+        log.counts[FREE] = log.records[record]["newer"]
+    else:
+        record = log.counts[USED]
+        log.counts[USED] += 1
+    log.counts[RECORDS] += 1
+    log.records[record]["weight"] = 0.0
+    return int(record)
+
+
+@inlined
+def _release(log: Log, record: int) -> None:
+    log.records[record]["head"], log.records[record]["newer"] = _IS_FREE, log.counts[FREE]
+    log.counts[FREE] = record
+    log.counts[RECORDS] -= 1
+
+
+@inlined
+def open_pair(log: Log, source: int, target: int) -> int:
+    """The head of the pair, which is made if need be."""
+    row = probe(log.heads, _key(source, target))
+    if not log.heads[row, 0]:
+        place = _allocate(log)
+        head = log.records[place]
+        head["source"], head["target"], head["head"], head["time"] = source, target, IS_HEAD, 0.0
+        head["older"] = head["newer"] = place
+        log.heads[row, 0], log.heads[row, 1] = _key(source, target), place
+        log.counts[PAIRS] += 1
+    return int(log.heads[row, 1])
+
+
+@inlined
+def link(log: Log, head: int, edge: int, at_front: bool) -> int:
+    """A new record without weight, as the pair's newest or else its oldest."""
+    records, place = log.records, _allocate(log)
+    older = head if at_front else records[head]["older"]
+    newer, record = records[older]["newer"], records[place]
+    record["head"], record["older"], record["newer"] = head, older, newer
+    record["edge"], record["time"], record["source"] = edge, np.inf, 0
+    records[older]["newer"] = records[newer]["older"] = place
+    if edge >= 0:
+        log.record_of[edge] = place
+    return place
+
+
+@inlined
+def _reweigh(log: Log, place: int, weight: float) -> None:
+    record = log.records[place]
+    head = log.records[record["head"]]
+    head["weight"] += weight - record["weight"]
+    head["time"] = max(head["time"], head["weight"])
+    record["weight"] = weight
+
+
+@inlined
+def _strike(log: Log, place: int) -> None:
+    record = log.records[place]
+    _reweigh(log, place, 0.0)
+    log.records[record["older"]]["newer"] = record["newer"]
+    log.records[record["newer"]]["older"] = record["older"]
+    if record["edge"] >= 0:
+        log.record_of[record["edge"]] = -1
+    _release(log, place)
+
+
+@inlined
+def _flush_pair(log: Log, place: int, edits: Edits) -> None:
+    """Report the pair's weight, and close the pair if it has no records left."""
+    head = log.records[place]
+    if head["weight"] < head["time"] * 1e-4 or head["newer"] == head["older"]:
+        head["weight"], record = 0.0, head["newer"]
+        while record != place:
+            head["weight"] += log.records[record]["weight"]
+            record = log.records[record]["newer"]
+        head["time"] = head["weight"]
+    at = log.counts[EDITS]
+    edits.source[at], edits.target[at] = head["source"], head["target"]
+    edits.weight[at] = head["weight"]
+    log.counts[EDITS] += 1
+    if head["newer"] == place:
+        erase(log.heads, probe(log.heads, _key(head["source"], head["target"])))
+        log.counts[PAIRS] -= 1
+        _release(log, place)
