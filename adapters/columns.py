@@ -48,16 +48,6 @@ class WeightError(RowError):
     """A weight that cannot be used."""
 
 
-def edge_columns(
-    source: Any, target: Any, weight: Any = None
-) -> tuple[Column, Column, Floats | None]:
-    """The checked columns of a batch of edges. `weight` may be one number for all of them."""
-    source, target = id_column(source, "source"), id_column(target, "target")
-    if len(source) != len(target):
-        raise InputError(f"there are {len(source)} sources but {len(target)} targets")
-    return source, target, None if weight is None else weight_column(weight, source, target)
-
-
 def id_column(values: Any, name: str = "node") -> Column:
     """Check a column of ids. Floats that are all whole, as pandas makes them, become integers."""
     values = unwrap(values, name)

@@ -31,6 +31,10 @@ _WORD = re.compile(r"[^\W\d_]+|\d+")
 _NOT_ENDS = {"weight", "time", "timestamp", "op", "", "unnamed", "indexlevel0"}
 
 
+class NoColumnError(InputError):
+    """A column that was asked for is not there."""
+
+
 def plain_name(name: object) -> str:
     """A column's name without case, punctuation, a note in brackets or a Neo4j type."""
     text = re.sub(r"\(.*\)|(?<=\w):.*", "", str(name).casefold())
@@ -79,28 +83,31 @@ def find_column(names: Sequence[Any], wanted: Any, *, required: bool = True) -> 
     if len(matches) > 1:
         raise InputError(f"more than one column is called {wanted!r}: {_listed(matches)}")
     if not matches and required:
-        raise InputError(f"there is no column {wanted!r}; the columns are {_listed(names)}")
+        raise NoColumnError(f"there is no column {wanted!r}; the columns are {_listed(names)}")
     return matches[0] if matches else None
 
 
 def find_columns(
-    names: Sequence[Any], source: Any = None, target: Any = None, weight: Any = "weight"
+    names: Sequence[Any], source: Any, target: Any, weight: Any, shown: Sequence[Any]
 ) -> tuple[Any, Any, Any]:
-    """The source, target and weight columns. Only the default weight column may be absent."""
+    """The source, target and weight columns. Only the default weight column may be absent.
+
+    They are among `names`, and an error lists all the columns, which are `shown`.
+    """
     if weight == "weight":
-        spare = [name for name in names if name not in (source, target)] if len(names) > 2 else []
+        spare = [name for name in names if name not in (source, target)] if len(shown) > 2 else []
         found = (find_column(spare, usual, required=False) for usual in _WEIGHTS)
         weight = next(filter(None, found), None)
     elif weight is not None:
-        weight = find_column(names, weight)
-    ends = [None if end is None else find_column(names, end) for end in (source, target)]
+        weight = find_column(shown, weight)
+    ends = [None if end is None else find_column(shown, end) for end in (source, target)]
     if None in ends:
         others = [name for name in names if name != weight and plain_name(name) not in _NOT_ENDS]
         guess = known_ends(names) or (others if len(others) == 2 else paired_ends(names) or [])
         spare = [name for name in guess if name not in ends]
         if len(spare) < ends.count(None):
             raise InputError(
-                f"cannot tell which columns hold the two ends of an edge, among {_listed(names)}. "
+                f"cannot tell which columns hold the two ends of an edge, among {_listed(shown)}. "
                 "Name them with ",
                 *(Option("source", ...), " and ", Option("target", ...)),
             )

@@ -3,15 +3,16 @@
 import os
 import sys
 from collections.abc import Hashable, Iterable, Mapping, Set
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
+from warmcut.adapters.files.options import FileKeywords, FileOptions
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.libraries import from_igraph, from_networkx, is_graph_of
-from warmcut.adapters.matrices import from_matrix, from_square_frame, is_square_frame
-from warmcut.adapters.options import GraphOptions
-from warmcut.adapters.tables import from_rows, from_table, is_table
+from warmcut.adapters.matrices import from_matrix, is_square_frame
+from warmcut.adapters.options import ColumnNames, GraphOptions
+from warmcut.adapters.tables import from_edges, is_table, row_edges, table_edges
 from warmcut.core.base.errors import InputError
 
 
@@ -27,6 +28,8 @@ def to_graph(
     bipartite: bool = False,
     ignore_nodes: Iterable[Hashable] = (),
     max_degree: int | None = None,
+    time: str | None = None,
+    **file_options: Unpack[FileKeywords],
 ) -> Graph:
     """Read a NetworkX or igraph graph, an edge table, a list of edges, a matrix or a file.
 
@@ -38,43 +41,53 @@ def to_graph(
         bipartite: Short for the types "source" and "target".
         ignore_nodes: Nodes whose edges are left out, such as a placeholder id.
         max_degree: Leave out the edges of every node with more neighbours than this.
+        time, id: The columns with times and with edge ids, which are then no ends or weights.
+        format, delimiter, header, decimal, encoding: For a file that does not speak for itself.
 
     >>> to_graph([("a", "b"), ("b", "a"), ("b", "c", 0.5)])
     <Graph: 3 nodes, 2 edges, total weight 2.5>
     """
     meaning = GraphOptions(repeats, source_type, target_type, bipartite, ignore_nodes, max_degree)
-    types = meaning.types
-    if not isinstance(weight, Hashable) and not is_graph_of("igraph", graph):
+    return load_graph(graph, FileOptions(source, target, weight, time, **file_options), meaning)
+
+
+def load_graph(graph: Any, reading: FileOptions, meaning: GraphOptions) -> Graph:
+    """`to_graph`, with its options checked."""
+    if not isinstance(reading.weight, Hashable) and not is_graph_of("igraph", graph):
         raise InputError("weight names a column or an attribute; only igraph takes a list of them")
-    if isinstance(graph, Mapping) and isinstance(graph, Set):  # a multigraph's keys are no weights
-        raise InputError("pass the NetworkX graph itself, not a view of its edges or nodes")
     if isinstance(graph, str | os.PathLike):
-        from warmcut.adapters.files.options import FileOptions
         from warmcut.adapters.files.read import read_graph
 
-        built, _ = read_graph(graph, FileOptions(source, target, weight), types, repeats)
-    elif source is None and target is None and types is None and is_square_frame(graph):
-        built = from_square_frame(graph, weight is not None, repeats)
-    elif is_table(graph) and not _is_sparse(graph):  # a dok_array is a dict
-        built = from_table(graph, source, target, weight, types, repeats)
-    elif source is not None or target is not None:
+        return read_graph(graph, reading, meaning)[0]
+    reading.refuse_text_options(f"a {type(graph).__name__}")
+    return _from_memory(graph, reading, meaning).without(meaning.ignore_nodes, meaning.max_degree)
+
+
+def _from_memory(graph: Any, names: ColumnNames, meaning: GraphOptions) -> Graph:
+    weight, names_ends = names.weight, names.source is not None or names.target is not None
+    if isinstance(graph, Mapping) and isinstance(graph, Set):  # a multigraph's keys are no weights
+        raise InputError("pass the NetworkX graph itself, not a view of its edges or nodes")
+    if not names_ends and meaning.types is None and is_square_frame(graph):
+        numbered = from_matrix(graph.to_numpy(), weight is not None, meaning)
+        return Graph(numbered.adjacency, graph.index.tolist())
+    if is_table(graph) and not _is_sparse(graph):  # a dok_array is a dict
+        return from_edges(table_edges(graph, names).checked(), meaning)
+    if names_ends:
         raise InputError(f"source and target name columns, and a {type(graph).__name__} has none")
-    elif isinstance(graph, Graph) or is_graph_of("networkx", graph) or is_graph_of("igraph", graph):
-        if source_type is not None:
+    if isinstance(graph, Graph) or is_graph_of("networkx", graph) or is_graph_of("igraph", graph):
+        if meaning.source_type is not None:
             raise InputError(
                 "node types are for edge rows; this graph tells its nodes apart itself"
             )
-        built = _from_graph(graph, weight, repeats)
-    elif isinstance(graph, np.ndarray) or _is_sparse(graph):
-        built = from_matrix(graph, weight is not None, types, repeats)
-    elif isinstance(graph, Iterable) and not isinstance(graph, bytes):
-        built = from_rows(list(graph), weight, types, repeats)
-    else:
-        raise InputError(
-            f"cannot read a graph from a {type(graph).__name__}: pass a NetworkX or igraph graph, "
-            "an edge table, a list of edges, a matrix or a file's path"
-        )
-    return built.without(meaning.ignore_nodes, max_degree)
+        return _from_graph(graph, weight, meaning.repeats)
+    if isinstance(graph, np.ndarray) or _is_sparse(graph):
+        return from_matrix(graph, weight is not None, meaning)
+    if isinstance(graph, Iterable) and not isinstance(graph, bytes):
+        return from_edges(row_edges(list(graph), weight).checked(), meaning)
+    raise InputError(
+        f"cannot read a graph from a {type(graph).__name__}: pass a NetworkX or igraph graph, "
+        "an edge table, a list of edges, a matrix or a file's path"
+    )
 
 
 def _from_graph(graph: Any, weight: Any, repeats: str) -> Graph:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from warmcut.adapters.columns import RowError, checked_weights
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.nodes import NodeIds
+from warmcut.adapters.options import GraphOptions
 from warmcut.core.base.adjacency import Adjacency
 from warmcut.core.base.arrays import Floats, Indices
 from warmcut.core.base.assemble import pack_symmetric
@@ -19,9 +20,9 @@ from warmcut.core.base.memory import require_room
 _ROUNDING = 1e-6
 
 
-def from_matrix(matrix: Any, weighted: bool, types: tuple[str, str] | None, repeats: str) -> Graph:
+def from_matrix(matrix: Any, weighted: bool, meaning: GraphOptions) -> Graph:
     """Row i is node i. With two types, rows and columns are different nodes."""
-    bipartite = types is not None and types[0] != types[1]
+    types, bipartite = meaning.types, meaning.has_two_types
     _check_matrix(matrix, bipartite)
     height, width = matrix.shape
     if types is None:
@@ -32,18 +33,13 @@ def from_matrix(matrix: Any, weighted: bool, types: tuple[str, str] | None, repe
         return Graph(adjacency, ids)
     rows, columns, weights = matrix_edges(matrix, weighted, bipartite)
     columns = columns + np.int32(height) if bipartite else columns
-    return Graph.from_positions(ids, rows, columns, weights, repeats)
+    return Graph.from_positions(ids, rows, columns, weights, meaning.repeats)
 
 
 def is_square_frame(value: Any) -> bool:
     """A pandas frame with the same names on its rows and columns. Up to three, these are edges."""
     frame = "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame)
     return frame and len(value) > 3 and value.index.is_unique and value.columns.equals(value.index)
-
-
-def from_square_frame(frame: Any, weighted: bool, repeats: str) -> Graph:
-    numbered = from_matrix(frame.to_numpy(), weighted, None, repeats)
-    return Graph(numbered.adjacency, frame.index.tolist())
 
 
 def matrix_edges(

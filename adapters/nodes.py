@@ -12,7 +12,6 @@ from warmcut.adapters.columns import Column, as_list, column_to_arrow, take
 from warmcut.adapters.numbering import sorting_order
 from warmcut.adapters.options import is_typed
 from warmcut.core.base.arrays import Indices
-from warmcut.core.base.errors import InputError
 
 
 class NodeIds:
@@ -74,19 +73,6 @@ class NodeIds:
             kinds = from_strings([kind for kind, _ in nodes])
             return _typed_columns(kinds, column_to_arrow([name for _, name in nodes]))
         return {"node": column_to_arrow(nodes)}
-
-
-def node_types(
-    source_type: str | None, target_type: str | None, bipartite: bool = False
-) -> tuple[str, str] | None:
-    """The types of an edge's two ends, or None if nodes have no types."""
-    if source_type is None and target_type is None:
-        return ("source", "target") if bipartite else None
-    if not (isinstance(source_type, str) and isinstance(target_type, str)):
-        raise InputError("give both the source type and the target type, as text, or neither")
-    if bipartite and source_type == target_type:
-        raise InputError(f"a bipartite graph needs two types of node, not {source_type!r} twice")
-    return source_type, target_type
 
 
 def as_text(ids: pa.Array) -> pa.Array:

@@ -1,13 +1,26 @@
 """What edge rows mean, checked once for every entry point. Nothing heavy is imported here."""
 
 from collections.abc import Collection, Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from warmcut.core.base.checks import check_choice, check_integer
 from warmcut.core.base.errors import InputError, Option
 
 REPEATS = ("sum", "last")
+ROLES = ("source", "target", "weight", "time", "id", "op")
+"""The columns of an edge table, and the fields of an edge in a message."""
+
+
+@dataclass(frozen=True)
+class ColumnNames:
+    """The columns that the user names, or numbers from "1". None leaves the choice to the table."""
+
+    source: Any = None
+    target: Any = None
+    weight: Any = "weight"  # None reads no weights
+    time: Any = None
+    id: Any = field(default=None, kw_only=True)  # False reads no edge ids
 
 
 @dataclass(frozen=True)

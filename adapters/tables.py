@@ -1,4 +1,4 @@
-"""Edge tables: Arrow, and whatever exports Arrow, such as pandas, Polars and DuckDB."""
+"""Edges in memory: rows, and Arrow or whatever exports it, such as pandas, Polars and DuckDB."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from warmcut.adapters.arrow import is_text
-from warmcut.adapters.columns import Column, edge_columns
+from warmcut.adapters.edges import EdgeTable, choose_roles
 from warmcut.adapters.graph import Graph
-from warmcut.adapters.headers import find_column, find_columns
 from warmcut.adapters.nodes import NodeIds
 from warmcut.adapters.numbering import number_nodes
-from warmcut.core.base.arrays import Floats
+from warmcut.adapters.options import ColumnNames, GraphOptions
 from warmcut.core.base.errors import InputError
 from warmcut.core.base.memory import require_room
 
@@ -29,26 +27,15 @@ def to_table(value: Any) -> pa.Table:
         raise InputError(f"cannot read a {type(value).__name__} as a table: {error}") from error
 
 
-def from_table(
-    table: Any, source: Any, target: Any, weight: Any, types: tuple[str, str] | None, repeats: str
-) -> Graph:
+def table_edges(table: Any, asked: ColumnNames, stream: bool = False) -> EdgeTable:
     # A dict or a pandas frame is read by column, as it may hold objects that Arrow cannot.
-    if hasattr(type(table), "keys"):
-        names = list(table.keys())
-    else:
-        table = to_table(table)
-        names = table.column_names
-    source, target, weight = find_columns(names, source, target, weight)
-    if op := find_column(names, "op", required=False):
-        refuse_deletes(table[op])
-    weights = None if weight is None else table[weight]
-    return from_columns(*edge_columns(table[source], table[target], weights), types, repeats)
+    table = table if hasattr(type(table), "keys") else to_table(table)
+    names = table.column_names if isinstance(table, pa.Table) else list(table.keys())
+    return EdgeTable.select(table, names, choose_roles(names, asked, stream, needs_ends=not stream))
 
 
-def from_rows(
-    rows: Sequence[Any], weight: str | None, types: tuple[str, str] | None, repeats: str
-) -> Graph:
-    """The graph of tuples (u, v), (u, v, weight) or (u, v, attributes)."""
+def row_edges(rows: Sequence[Any], weight: str | None) -> EdgeTable:
+    """The table of tuples (u, v), (u, v, weight) or (u, v, attributes)."""
     for place, row in enumerate(rows):
         if not isinstance(row, tuple | list) or len(row) not in (2, 3):
             expected = "(source, target) or (source, target, weight)"
@@ -59,22 +46,17 @@ def from_rows(
     named = (isinstance(extra, dict) and weight in extra for extra in extras)
     if weight not in (None, "weight") and rows and not any(named):
         raise InputError(f"no edge has the attribute {weight!r}")
-    weights = None
+    columns = {"source": [row[0] for row in rows], "target": [row[1] for row in rows]}
     if weight is not None:
-        weights = [extra.get(weight, 1) if isinstance(extra, dict) else extra for extra in extras]
-    columns = edge_columns([row[0] for row in rows], [row[1] for row in rows], weights)
-    return from_columns(*columns, types, repeats)
+        columns["weight"] = [x.get(weight, 1) if isinstance(x, dict) else x for x in extras]
+    return EdgeTable(columns)
 
 
-def from_columns(
-    source: Column,
-    target: Column,
-    weights: Floats | None,
-    types: tuple[str, str] | None,
-    repeats: str,
-) -> Graph:
-    """The graph of checked columns."""
-    require_room(0, len(source))
+def from_edges(edges: EdgeTable, meaning: GraphOptions) -> Graph:
+    """The graph of a checked table, with the nodes to ignore still in it."""
+    edges.refuse_change_log(meaning.repeats)
+    require_room(0, len(edges))
+    source, target, types = edges.columns["source"], edges.columns["target"], meaning.types
     if types is None or types[0] == types[1]:
         distinct, left, right = number_nodes(source, target)
         ids = NodeIds.typed({types[0]: distinct}) if types else NodeIds(distinct, in_order=True)
@@ -82,15 +64,4 @@ def from_columns(
         (sources, left), (targets, right) = number_nodes(source), number_nodes(target)
         ids = NodeIds.typed({types[0]: sources, types[1]: targets})
         right = right + np.int32(len(sources))
-    return Graph.from_positions(ids, left, right, weights, repeats)
-
-
-def refuse_deletes(operations: Any) -> None:
-    """A change log that was read as plain edges would count each delete as one more edge."""
-    if isinstance(operations, pa.ChunkedArray):
-        textual = is_text(operations.type) or pa.types.is_dictionary(operations.type)
-        operations = operations.unique().to_pylist() if textual else []
-    if any(
-        isinstance(operation, str) and operation.lower() == "delete" for operation in operations
-    ):
-        raise InputError("the op column holds deletes, so this is a change log: replay it instead")
+    return Graph.from_positions(ids, left, right, edges.weights(), meaning.repeats)

@@ -2,9 +2,10 @@
 
 import sys
 from collections.abc import Hashable, Iterable
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
-from warmcut.adapters.load import to_graph
+from warmcut.adapters.files.options import FileKeywords, FileOptions
+from warmcut.adapters.load import load_graph
 from warmcut.adapters.options import GraphOptions
 from warmcut.adapters.results.clustering import Clustering
 from warmcut.core.base.choices import MethodName, ObjectiveName
@@ -37,11 +38,14 @@ def cluster(
     rounding: "Rounding | None" = None,
     seed: int = 0,
     progress: Progress | None = None,
+    time: str | None = None,
+    **file_options: Unpack[FileKeywords],
 ) -> Clustering:
     """Cluster a NetworkX or igraph graph, an edge table, a list of edges, a matrix or a file.
 
-    `weight` to `max_degree` say how the graph is read, as in `to_graph`. A Dask DataFrame
-    of edges is clustered where it is, on the cluster of the current Dask client.
+    `weight` to `max_degree`, `time` and a file's options, such as `header`, are those of
+    `to_graph`. A Dask DataFrame of edges is
+    clustered where it is, on the cluster of the current Dask client.
 
     Args:
         k: The number of clusters. None chooses it, and makes every cluster connected.
@@ -61,26 +65,14 @@ def cluster(
     options = MethodOptions(
         k, objective, method, resolution, min_cluster_size, sample, rounding, seed
     )
-    reading: dict[str, Any] = {
-        "weight": weight,
-        "repeats": repeats,
-        "source": source,
-        "target": target,
-        "source_type": source_type,
-        "target_type": target_type,
-        "bipartite": bipartite,
-        "ignore_nodes": ignore_nodes,
-        "max_degree": max_degree,
-    }
+    meaning = GraphOptions(repeats, source_type, target_type, bipartite, ignore_nodes, max_degree)
+    reading = FileOptions(source, target, weight, time, **file_options)
     with reporting_to(progress):
         if _is_dask_frame(graph):
             from warmcut.adapters.dask.run import cluster_on_dask
 
-            meaning = GraphOptions(
-                repeats, source_type, target_type, bipartite, ignore_nodes, max_degree
-            )
-            return cluster_on_dask(graph, (source, target, weight), meaning, options)
-        built = to_graph(graph, **reading)
+            return cluster_on_dask(graph, reading, meaning, options)
+        built = load_graph(graph, reading, meaning)
         adjacency, position = built.canonical()
         return Clustering(solve(adjacency, options)[position], built)
 

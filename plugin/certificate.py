@@ -1,5 +1,6 @@
 """A proof that a partition has the least ratio cut, or the reasons why there is none."""
 
+import os
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -34,14 +35,23 @@ class LowerBound(NamedTuple):
     certain: bool  # False for the estimate of an iterative solver
 
 
-def certify(graph: Any, labels: Any, **reading: Any) -> "Certificate":
+def certify(
+    graph: Any,
+    labels: Any,
+    *,
+    node_column: str | None = None,
+    cluster_column: str | None = None,
+    **reading: Any,
+) -> "Certificate":
     """Try to prove that no partition with as many clusters has a smaller ratio cut.
 
     Args:
         graph: Anything that `to_graph` reads.
         labels: A Clustering, a dict from node to cluster, a list of sets, an igraph clustering,
             one label for each node, a table of node and cluster, or the path of such a table.
-        reading: The options of `to_graph`, such as `weight` and `ignore_nodes`.
+        node_column, cluster_column: The columns of such a table, if they have other names.
+        reading: The options of `to_graph`, such as `weight` and `ignore_nodes`. `encoding` is
+            also that of a file of labels.
 
     Returns:
         A `Certificate`, which is true if the partition is proven.
@@ -55,8 +65,11 @@ def certify(graph: Any, labels: Any, **reading: Any) -> "Certificate":
     >>> certificate.optimal, round(certificate.r, 3)
     (True, 0.333)
     """
+    encoding = reading.get("encoding", "utf-8")
+    if not isinstance(graph, str | os.PathLike):
+        reading.pop("encoding", None)
     built = to_graph(graph, **reading)
-    return Certificate(built, to_labelling(built, labels))
+    return Certificate(built, to_labelling(built, labels, node_column, cluster_column, encoding))
 
 
 class Certificate:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Hashable, Iterable
+from dataclasses import fields
 from datetime import timedelta
 from typing import Any, Self
 
@@ -9,16 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warmcut.adapters.columns import time_column
+from warmcut.adapters.files.options import FileOptions
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.load import to_graph
-from warmcut.adapters.nodes import node_types
+from warmcut.adapters.options import ColumnNames, GraphOptions
 from warmcut.adapters.results.clustering import Clustering
+from warmcut.adapters.tables import table_edges
 from warmcut.core.base.arrays import Offsets, Signals
 from warmcut.core.base.errors import InputError
 from warmcut.core.methods.options import MethodOptions
 from warmcut.streaming import queries, state
 from warmcut.streaming.engine import Engine
-from warmcut.streaming.graph.batch import Batch, BatchReader, table_columns
+from warmcut.streaming.graph.batch import Batch, BatchReader
 from warmcut.streaming.graph.ids import as_column
 from warmcut.streaming.graph.settings import LiveSettings
 from warmcut.streaming.labels.overlap import Event
@@ -71,38 +74,23 @@ class LiveClustering:
         self._engine = Engine(LiveSettings(*meaning, window, text_ids, method))
 
     @classmethod
-    def from_graph(
-        cls,
-        graph: Any,
-        k: int | None = None,
-        seed: Any = 0,
-        *,
-        weight: Any = "weight",
-        source: str | None = None,
-        target: str | None = None,
-        **settings: Any,
-    ) -> Self:
-        """A live graph with any `settings`, after `add_graph` and its first `recluster`."""
+    def from_graph(cls, graph: Any, k: int | None = None, seed: Any = 0, **settings: Any) -> Self:
+        """A live graph after `add_graph` and its first `recluster`, with the keywords of both."""
+        names = settings.keys() & {field.name for field in fields(FileOptions)}
+        reading = {name: settings.pop(name) for name in names}
         live = cls(k, seed, **settings)
-        live.add_graph(graph, weight=weight, source=source, target=target)
+        live.add_graph(graph, **reading)
         live.recluster()
         return live
 
-    def add_graph(
-        self,
-        graph: Any,
-        *,
-        weight: Any = "weight",
-        source: str | None = None,
-        target: str | None = None,
-    ) -> None:
-        """Add anything that `cluster` accepts, read as by `to_graph`. Its edges never expire.
+    def add_graph(self, graph: Any, **reading: Any) -> None:
+        """Add anything that `cluster` accepts. Its edges never expire.
 
-        The nodes that a `Graph` ignores stay ignored.
+        `reading` holds the fields of `FileOptions`, such as `weight` and `header`. The nodes that
+        a `Graph` ignores stay ignored.
         """
-        reading = {"weight": weight, "source": source, "target": target}
         if not isinstance(graph, Graph):
-            reading |= self.settings.reading()
+            reading = dict(**reading, **self.settings.reading())
         built = to_graph(graph, **reading)
         self._engine.change(lambda store: store.add_graph(built))
 
@@ -145,12 +133,19 @@ class LiveClustering:
         """Checked rows for `apply`. `op` is "delete", "delete_node", or null to insert."""
         columns = {"source": source, "target": target, "weight": weight, "time": time}
         reader = BatchReader(columns | {"id": id, "op": op}, self.settings)
-        types = node_types(source_type, target_type) or self.settings.types
-        return reader.read(types)
+        types = GraphOptions(source_type=source_type, target_type=target_type).types
+        return reader.read(types or self.settings.types)
 
-    def batch_from(self, table: Any) -> Batch:
-        """`batch`, from a table whose columns have the names of its arguments."""
-        return BatchReader(table_columns(table), self.settings).read(self.settings.types)
+    def batch_from(self, table: Any, *, id: Any = None) -> Batch:
+        """`batch`, from a table whose columns have the names of its arguments.
+
+        Unless there is an `op` column, `id` must name the column of edge ids, or be False to
+        leave a column called id unread.
+        """
+        names = ColumnNames(id=id)
+        edges = table_edges(table, names, stream=True)
+        edges.refuse_unasked_ids(names)
+        return BatchReader(edges.columns, self.settings).read(self.settings.types)
 
     def apply(self, batch: Batch) -> None:
         """Apply the rows in order. New nodes have features and labels when this returns."""

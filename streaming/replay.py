@@ -1,25 +1,29 @@
 """Run a table of timed edges through a live graph, with no broker."""
 
-import math
 import os
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 from datetime import timedelta
-from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import pyarrow as pa
 
 from warmcut.adapters.arrow import from_numpy
 from warmcut.adapters.columns import RowError, column_to_arrow, take, unwrap
+from warmcut.adapters.edges import EdgeTable
+from warmcut.adapters.files.options import FileKeywords, FileOptions
+from warmcut.adapters.options import GraphOptions
+from warmcut.adapters.tables import table_edges
 from warmcut.adapters.times import duration
 from warmcut.core.base.arrays import Floats, Offsets
-from warmcut.core.base.errors import InputError
+from warmcut.core.base.errors import InputError, Option
 from warmcut.core.base.memory import require_memory
 from warmcut.core.base.progress import report, reporting_to
-from warmcut.streaming.graph.batch import BatchReader, table_columns
+from warmcut.streaming.graph.batch import BatchReader
 from warmcut.streaming.labels.overlap import Event
 from warmcut.streaming.live import LiveClustering
+
+Span = float | timedelta | str
 
 _DEFAULT_STEPS = 20
 _HISTORY_ROW_BYTES = 24
@@ -35,26 +39,35 @@ class Replay(NamedTuple):
 def replay(
     edges: Any,
     time: str = "time",
-    every: float | timedelta | None = None,
-    window: float | timedelta | None = None,
+    every: Span | None = None,
+    window: Span | None = None,
     *,
     k: int | None = None,
-    seed: int = 0,
+    seed: int | None = 0,
     source: str | None = None,
     target: str | None = None,
     weight: str | None = "weight",
     repeats: str = "sum",
     source_type: str | None = None,
     target_type: str | None = None,
-    ignore_nodes: Iterable[Hashable] = (),
+    bipartite: bool = False,
+    ignore_nodes: Any = (),
     max_degree: int | None = None,
     resolution: float = 1.0,
+    min_cluster_size: int = 1,
+    **file_options: Unpack[FileKeywords],
 ) -> Replay:
     """Apply the rows of a table or file in time order, and re-cluster after each span `every`.
 
     Spans count from the first row, and those without rows are skipped. By default there are 20.
-    Each re-clustering is dated by its latest row. `time`, `source`, `target` and `weight` name
-    columns, and the other arguments are those of `LiveClustering`.
+    Each re-clustering is dated by its latest row. `time`, `source`, `target`, `weight` and `id`
+    name columns. A file's options are those of `to_graph`, and the rest those of `LiveClustering`.
+
+    Returns:
+        The history of every node's cluster, and the events.
+
+    Raises:
+        InputError: If a row or an option cannot be used, or there are no times.
 
     >>> edges = {"source": list("abcxyz"), "target": list("bcayzx"), "time": [1, 1, 1, 2, 2, 2]}
     >>> [(event["type"], event["time"]) for event in replay(edges, every=1).events]
@@ -63,34 +76,36 @@ def replay(
     if not isinstance(time, Hashable):
         raise InputError("time must be the name of a column, not its values")
     named_time = None if time == "time" else time  # the default also finds `timestamp`
+    reading = FileOptions(source, target, weight, named_time, **file_options)
+    meaning = GraphOptions(repeats, source_type, target_type, bipartite, ignore_nodes, max_degree)
     if isinstance(edges, str | os.PathLike):
-        from warmcut.adapters.files.options import FileOptions
         from warmcut.adapters.files.read import read_edges
 
-        edges = read_edges(edges, FileOptions(source, target, weight, named_time))
-        source, target, weight, named_time = None, None, "weight", None
-    columns = table_columns(edges, source, target, weight, named_time)
-    if "time" not in columns:
-        raise InputError("there is no column 'time': name the one that holds the times with time=")
+        table = read_edges(edges, reading, meaning)
+    else:
+        reading.refuse_text_options("a table in memory")
+        table = table_edges(edges, reading, stream=True)
+    table.refuse_unasked_ids(reading, repeats)
     live = LiveClustering(
         k,
         seed,
         window=window,
-        repeats=repeats,
-        source_type=source_type,
-        target_type=target_type,
-        ignore_nodes=ignore_nodes,
-        max_degree=max_degree,
         resolution=resolution,
+        min_cluster_size=min_cluster_size,
+        **vars(table.typed(meaning)),
     )
-    return _run(live, columns, every)
+    return replay_through(live, table, every)
 
 
-def _run(live: LiveClustering, columns: dict[str, Any], every: float | timedelta | None) -> Replay:
-    """Replay `columns`, named as the arguments of `LiveClustering.batch`, through `live`."""
-    batch = BatchReader(columns, live.settings).read(
-        live.settings.types, needs_weight="op" not in columns
-    )
+def replay_through(live: LiveClustering, edges: EdgeTable, every: Span | None) -> Replay:
+    """`replay`, with the live graph made and the columns chosen."""
+    columns, settings = edges.columns, live.settings
+    if "time" not in columns:
+        raise InputError(
+            "there is no column 'time': name the one that holds the times with ",
+            Option("time", ...),
+        )
+    batch = BatchReader(columns, settings).read(settings.types, needs_weight="op" not in columns)
     assert batch.time is not None
     if np.isnan(batch.time).any():
         raise RowError(int(np.isnan(batch.time).argmax()), "the time is missing")
@@ -111,18 +126,15 @@ def _run(live: LiveClustering, columns: dict[str, Any], every: float | timedelta
     return Replay(_stacked(tables), events)
 
 
-def _steps(times: Floats, every: float | timedelta | None) -> Iterator[Offsets]:
+def _steps(times: Floats, every: Span | None) -> Iterator[Offsets]:
     """The rows of each span that has any, in time order."""
     order = np.argsort(times, kind="stable")
     elapsed = times[order] - times[order[0]]
     if every is None:
         spans = np.minimum(elapsed / (elapsed[-1] or 1) * _DEFAULT_STEPS // 1, _DEFAULT_STEPS - 1)
     else:
-        length = duration(every, "every")
-        if not (isinstance(length, Real) and 0 < float(length) < math.inf):
-            raise InputError(f"every must be a positive number or timedelta, not {every!r}")
         # In floats 0.3 is less than three spans of 0.1.
-        spans = (elapsed + 2 * np.spacing(np.abs(times).max())) // float(length)
+        spans = (elapsed + 2 * np.spacing(np.abs(times).max())) // duration(every, "every")
     yield from np.split(order, np.flatnonzero(np.diff(spans)) + 1)
 
 

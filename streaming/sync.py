@@ -8,12 +8,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from warmcut.adapters.edges import DELETE, DELETE_NODE
 from warmcut.adapters.graph import Graph
 from warmcut.core.base.arrays import Indices, Offsets
 from warmcut.core.base.memory import require_memory, run_bytes
 from warmcut.core.methods.options import MethodOptions
 from warmcut.streaming.engine import Engine
-from warmcut.streaming.graph.batch import DELETE, DELETE_NODE, Batch
+from warmcut.streaming.graph.batch import Batch
 from warmcut.streaming.graph.settings import LiveSettings
 from warmcut.streaming.live import live_on
 from warmcut.streaming.queries import labels

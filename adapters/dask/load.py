@@ -15,12 +15,12 @@ import numpy as np
 import pyarrow as pa
 from dask.delayed import delayed
 
-from warmcut.adapters.columns import Column, RowError, compact, edge_columns, take
+from warmcut.adapters.columns import Column, RowError, take
 from warmcut.adapters.dask.graph import Edges, ShardedLevel, build_blocks, deal_edges, transpose
 from warmcut.adapters.dask.workers import Future, Workers, on_worker
-from warmcut.adapters.headers import find_columns
+from warmcut.adapters.edges import EdgeTable, choose_roles
 from warmcut.adapters.numbering import number_nodes, sorting_order
-from warmcut.adapters.tables import refuse_deletes
+from warmcut.adapters.options import ColumnNames, GraphOptions
 from warmcut.core.base.arrays import Indices
 from warmcut.core.base.errors import ClusterError, InputError, TooLargeError
 from warmcut.core.base.progress import report
@@ -47,20 +47,18 @@ class _Part(NamedTuple):
 
 
 def load(
-    workers: Workers,
-    frame: Any,
-    columns: tuple[Any, Any, Any],
-    types: tuple[str, str] | None,
-    repeats: str,
+    workers: Workers, frame: Any, asked: ColumnNames, meaning: GraphOptions
 ) -> tuple[ShardedLevel, list[Shard]]:
-    """The graph of `frame`, whose source, target and weight are named in `columns`."""
+    """The graph of `frame`, with the nodes to ignore still in it."""
     report("reading edges", 0.0)
-    kinds: list[str | None] = [None] if types is None else list(dict.fromkeys(types))
-    names = [name for name in find_columns(list(frame.columns), *columns) if name is not None]
-    wanted = frame[list(dict.fromkeys(names + ["op"] * ("op" in frame.columns)))]
+    kinds: list[str | None] = list(dict.fromkeys(meaning.types or [None]))
+    roles = choose_roles(list(frame.columns), asked, stream=False)
+    _digest_of_changes(frame, roles).refuse_change_log(meaning.repeats)
+    roles.pop("id", None)
+    wanted = frame[list(dict.fromkeys(roles.values()))]
     read = delayed(partial(on_worker, _read_part))
     parts = workers.client.compute(
-        [read(rows, at, names, len(kinds) == 2) for at, rows in enumerate(wanted.to_delayed())]
+        [read(rows, at, roles, len(kinds) == 2) for at, rows in enumerate(wanted.to_delayed())]
     )
     digests, samples = zip(
         *workers.fetch([workers.run(_describe, part, at=None) for part in parts]), strict=True
@@ -80,7 +78,7 @@ def load(
         workers.run(_deal_part, *each, firsts, bounds, at=None)
         for each in zip(parts, digests, places, strict=True)
     ]
-    blocks = build_blocks(workers, dealt, bounds, repeats)
+    blocks = build_blocks(workers, dealt, bounds, meaning.repeats)
     del parts, places, dealt  # each may go as soon as it has been used
     level = ShardedLevel.of(workers, bounds, blocks)
     if math.isinf(level.volume):
@@ -110,14 +108,23 @@ def _number(
     return [Shard(kind, first, last, held) for kind, (first, last), held in spans], places
 
 
-def _read_part(rows: Any, number: int, names: list[Any], two_kinds: bool) -> _Part:
-    if "op" in rows:
-        refuse_deletes(rows["op"].unique())
+def _digest_of_changes(frame: Any, roles: dict[str, Any]) -> EdgeTable:
+    """Enough to tell a change log: each operation, and the commonest ids, twice if they repeat."""
+    columns = {}
+    if "op" in roles:
+        columns["op"] = frame[roles["op"]].dropna().unique().compute()
+    if "id" in roles:
+        counts = frame[roles["id"]].value_counts().nlargest(2).compute()  # one may be empty text
+        columns["id"] = counts.index.repeat(counts.clip(upper=2).to_numpy(int)).tolist()
+    return EdgeTable(columns)
+
+
+def _read_part(rows: Any, number: int, roles: dict[str, Any], two_kinds: bool) -> _Part:
     try:
-        source, target, weights = edge_columns(*(rows[name] for name in names))
+        table = EdgeTable.select(rows, [], roles).checked()
     except RowError as error:
         raise InputError(f"partition {number}, ", error) from None
-    source, target = compact(source), compact(target)
+    source, target = table.columns["source"], table.columns["target"]
     if two_kinds:
         (sources, left), (targets, right) = number_nodes(source), number_nodes(target)
         ids = [sources, targets]
@@ -125,6 +132,7 @@ def _read_part(rows: Any, number: int, names: list[Any], two_kinds: bool) -> _Pa
         *ids, left, right = number_nodes(source, target)
     if any(isinstance(column, list) and sorting_order(column) is None for column in ids):
         raise InputError(_UNORDERED)
+    weights = table.weights()
     edges = Edges(left, right, np.empty(0) if weights is None else weights)
     sums = left.sum(dtype=np.int64), right.sum(dtype=np.int64), edges.weights.view(np.int64).sum()
     return _Part(ids, edges, (len(left), *map(len, ids), *map(int, sums)))

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from warmcut.adapters.files.cells import has_blanks
-from warmcut.adapters.files.layout import COMMENT_MARKS, Layout
+from warmcut.adapters.files.dialect import COMMENT_MARKS, Dialect
 from warmcut.core.base.errors import InputError, Option
 
 _PART_BYTES = 1 << 21
@@ -26,7 +26,7 @@ _LINE_END = re.compile(rb"\n(?<=[^\n]\n)")  # of a line that is not empty
 class Body:
     """The rows `text[start:]`, of which the first is on `first_line` of the file."""
 
-    layout: Layout
+    dialect: Dialect
     places: dict[str, int]  # the column of each role
     text: bytes
     start: int
@@ -62,8 +62,8 @@ class Body:
                 first = last
 
     def _as_it_is(self) -> pa.Table | None:
-        tab = b"\t" if self.layout.delimiter == " " else None
-        if any(map(self._holds, filter(None, [*COMMENT_MARKS, self.layout.header, tab]))):
+        tab = b"\t" if self.dialect.delimiter == " " else None
+        if any(map(self._holds, filter(None, [*COMMENT_MARKS, self.dialect.header, tab]))):
             return None
         table = self._try_arrow()
         if table is None or any(has_blanks(table[end]) for end in ("source", "target")):
@@ -88,14 +88,14 @@ class Body:
         return all(self.text.find(part, self.start) >= 0 for part in (mark[:1], mark))
 
     def _try_arrow(self) -> pa.Table | None:
-        names = [str(place) for place in range(len(self.layout.names))]
+        names = [str(place) for place in range(len(self.dialect.names))]
         wanted = [str(place) for place in self.places.values()]
         try:
             table = pa.csv.read_csv(
                 pa.BufferReader(pa.py_buffer(self.text)[self.start :]),
                 pa.csv.ReadOptions(column_names=names),
                 pa.csv.ParseOptions(
-                    delimiter=self.layout.delimiter, newlines_in_values=self._holds(b'"')
+                    delimiter=self.dialect.delimiter, newlines_in_values=self._holds(b'"')
                 ),
                 pa.csv.ConvertOptions(
                     column_types=dict.fromkeys(wanted, pa.large_string()),
@@ -111,7 +111,7 @@ class Body:
         """pyarrow lets an open quote swallow lines, and does not see one that follows a space."""
         if not self._holds(b'"'):
             return False
-        if self._holds(f'{self.layout.delimiter} "'.encode()):
+        if self._holds(f'{self.dialect.delimiter} "'.encode()):
             return True
         if table.num_rows == self.text.count(b"\n", self.start):
             return False
@@ -119,11 +119,11 @@ class Body:
 
     def _tidied(self) -> "Body":
         """Empty the lines that hold no edge, and part columns by single spaces if by blanks."""
-        layout = self.layout
-        text, header = b"\n" + self.text[self.start :], layout.header
-        if layout.delimiter == " ":
+        dialect = self.dialect
+        text, header = b"\n" + self.text[self.start :], dialect.header
+        if dialect.delimiter == " ":
             text, header = _single_spaces(text), header and _single_spaces(header).strip()
-        idle = [rb'[ \t\f"%b]+' % re.escape(layout.delimiter.encode()), layout.comment]
+        idle = [rb'[ \t\f"%b]+' % re.escape(dialect.delimiter.encode()), dialect.comment]
         if header:
             idle.append(re.escape(header))
         return replace(
@@ -132,13 +132,13 @@ class Body:
 
     def _squared(self) -> "Body":
         """Give every row the same number of cells, or name the line that has too many."""
-        width, squared = len(self.layout.names), io.StringIO()
-        writer = csv.writer(squared, delimiter=self.layout.delimiter, lineterminator="\n")
+        width, squared = len(self.dialect.names), io.StringIO()
+        writer = csv.writer(squared, delimiter=self.dialect.delimiter, lineterminator="\n")
         for line, cells in self._records(strict=True):
             if any(map(str.strip, cells[width:])):
                 raise InputError(
                     f"line {line} has {len(cells)} columns where others have {width}: "
-                    f"{self.layout.delimiter.join(cells)!r:.80}. Quote a value that holds the "
+                    f"{self.dialect.delimiter.join(cells)!r:.80}. Quote a value that holds the "
                     "delimiter, or pass ",
                     Option("delimiter", ...),
                 )
@@ -148,7 +148,7 @@ class Body:
     def _records(self, strict: bool) -> Iterator[tuple[int, list[str]]]:
         """Each record's cells, with the line on which it begins."""
         lines = io.TextIOWrapper(io.BytesIO(self.text[self.start :]), "utf-8", newline="\n")
-        delimiter = self.layout.delimiter
+        delimiter = self.dialect.delimiter
         reader = csv.reader(
             lines, delimiter=delimiter, skipinitialspace=delimiter != " ", strict=strict
         )

@@ -44,9 +44,11 @@ def parse_ids(cells: pa.ChunkedArray, name: str) -> Any:
     return cells
 
 
-def parse_ends(source: pa.ChunkedArray, target: pa.ChunkedArray) -> list[Any]:
+def parse_ends(
+    source: pa.ChunkedArray, target: pa.ChunkedArray, names: tuple[str, str]
+) -> list[Any]:
     """Both id columns. A column of 7.0 and the like holds integers, unless the other is text."""
-    ends = [parse_ids(source, "source"), parse_ids(target, "target")]
+    ends = [parse_ids(source, names[0]), parse_ids(target, names[1])]
     whole = [ids if isinstance(ids, np.ndarray) else _whole_floats(ids) for ids in ends]
     if all(ids is not None for ids in whole):
         return whole

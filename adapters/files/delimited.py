@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from warmcut.adapters.columns import RowError
+from warmcut.adapters.edges import EdgeTable, choose_roles, describe_roles
 from warmcut.adapters.files.body import Body
 from warmcut.adapters.files.cells import (
     blank_to_null,
@@ -12,9 +13,8 @@ from warmcut.adapters.files.cells import (
     parse_numbers,
     refuse_thousands,
 )
-from warmcut.adapters.files.layout import Layout, find_layout
+from warmcut.adapters.files.dialect import Dialect, find_dialect
 from warmcut.adapters.files.options import FileOptions
-from warmcut.adapters.files.rows import Rows, choose_roles, describe_roles
 from warmcut.core.base.errors import InputError, Option
 from warmcut.core.base.memory import require_room
 
@@ -23,36 +23,38 @@ _ATTRIBUTES = re.compile(rb"(?:#.*\n)*[^\s{,]+([ ,\t])[^\s{,]+\1\{.*\}\n")
 _REMARK = re.compile(rb"(?m)^(\d+[ \t,;]+\d+(?:[ \t,;]+[\d.]+)*) +# .*")  # after a row of numbers
 
 
-def read_delimited(data: bytes, options: FileOptions, stream: bool) -> Rows:
+def read_delimited(data: bytes, options: FileOptions, stream: bool) -> EdgeTable:
     if attributes := _ATTRIBUTES.match(data):
         data = _flatten_attributes(data, attributes[1], options.weight)
         options = replace(options, weight=options.weight and "3")
     if b"#" in data and b" # " in data:
         data = _REMARK.sub(rb"\1", data)
-    layout = find_layout(data, options)
-    names = layout.names
-    if layout.header is None and names[0] == "1":
-        options = _by_position(layout, options)
+    dialect = find_dialect(data, options)
+    names = dialect.names
+    if dialect.header is None and names[0] == "1":
+        options = _by_position(dialect, options)
     roles = choose_roles(names, options, stream)
-    sampled = data[layout.start : layout.start + (1 << 16)]
+    sampled = data[dialect.start : dialect.start + (1 << 16)]
     require_room(0, len(data) * sampled.count(b"\n") // max(len(sampled), 1))
     places = {role: names.index(name) for role, name in roles.items()}
-    body = Body(layout, places, data, layout.start, data.count(b"\n", 0, layout.start) + 1)
+    body = Body(dialect, places, data, dialect.start, data.count(b"\n", 0, dialect.start) + 1)
     cells = body.parse()
 
     columns = {role: blank_to_null(cells[role]) for role in roles.keys() & {"time", "id", "op"}}
     try:
-        columns["source"], columns["target"] = parse_ends(cells["source"], cells["target"])
+        columns["source"], columns["target"] = parse_ends(
+            cells["source"], cells["target"], options.ENDS
+        )
         if "weight" in roles:
-            if layout.delimiter == ";" and options.decimal is None:
+            if dialect.delimiter == ";" and options.decimal is None:
                 refuse_thousands(cells["weight"])
             columns["weight"] = parse_numbers(cells["weight"], options.decimal)
     except RowError as error:
         raise InputError(f"{body.locate(error.row)}: ", error.problem) from None
     notes = describe_roles(names, roles)
-    if layout.titles:
-        notes.append(f"skipped {layout.titles} title line{'s' * (layout.titles > 1)}")
-    return Rows(columns, notes, _declared_types(data, roles), body.locate)
+    if dialect.titles:
+        notes.append(f"skipped {dialect.titles} title line{'s' * (dialect.titles > 1)}")
+    return EdgeTable(columns, _declared_types(data, roles), notes, body.locate)
 
 
 def _flatten_attributes(data: bytes, gap: bytes, weight: str | None) -> bytes:
@@ -66,12 +68,12 @@ def _flatten_attributes(data: bytes, gap: bytes, weight: str | None) -> bytes:
     return re.sub(rb"%b\{.*\}" % gap, gap + b"1", data)
 
 
-def _by_position(layout: Layout, options: FileOptions) -> FileOptions:
+def _by_position(dialect: Dialect, options: FileOptions) -> FileOptions:
     """Without a header the columns are source, target, weight and time, unless they look odd."""
-    rows = [row + [""] * 4 for row in layout.sample]
+    rows = [row + [""] * 4 for row in dialect.sample]
     first, second, third, fourth = ([row[place] for row in rows] for place in range(4))
     timed = [all(map(_UNIX_TIME.fullmatch, cells)) for cells in (first, second, third)]
-    width = min(max(len(row) - row.count("") for row in rows), len(layout.names))
+    width = min(max(len(row) - row.count("") for row in rows), len(dialect.names))
     if all(cell.startswith("(") and ")" not in cell for cell in first):
         raise InputError(f"the id {first[0]!r} is part of a tuple; remove or quote the brackets")
     numeric = width > 2 and 2 * sum(map(is_number, third)) >= sum(map(bool, third)) > 0

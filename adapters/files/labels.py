@@ -5,57 +5,50 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from warmcut.adapters.arrow import to_numpy
+from warmcut.adapters.columns import column_to_arrow
+from warmcut.adapters.edges import EdgeTable
 from warmcut.adapters.files.cells import is_number
 from warmcut.adapters.files.contents import read_bytes
 from warmcut.adapters.files.options import FileOptions
-from warmcut.adapters.files.read import file_name, read_edges
+from warmcut.adapters.files.read import naming, read_checked
 from warmcut.adapters.graph import Graph
+from warmcut.adapters.headers import NoColumnError
 from warmcut.adapters.nodes import as_text
 from warmcut.adapters.results.partitions import Labelling, by_position
 from warmcut.core.base.arrays import Offsets
-from warmcut.core.base.errors import InputError
+from warmcut.core.base.errors import InputError, Option
 
 _MISSING = "na", "nan", "n/a", "#n/a", "none", "null"
-_REWORDED = {
-    "the source is": "the node is",
-    "the target is": "the cluster is",
-    "no edges in it": "no labels in it",
-    "the two ends of an edge": "a node and its cluster",
-    " or is an edge. Pass header=True or header=False": ". Head them node and cluster",
-    "; the columns are": " (see --node-column and --cluster-column); the columns are",
-}
+
+
+class _LabelOptions(FileOptions):
+    ROWS: ClassVar = "labels"
+    ENDS: ClassVar = "node", "cluster"
+    HEADER_ADVICE: ClassVar = ("Head the columns node and cluster",)
 
 
 def read_labels(
     graph: Graph,
     path: str | os.PathLike[str],
-    node_column: str | None = None,
-    cluster_column: str | None = None,
-    encoding: str = "utf-8",
+    node_column: str | None,
+    cluster_column: str | None,
+    encoding: str,
 ) -> Labelling:
     """Read the columns `node` and `cluster`, or the only two that there are."""
-    with _rereadable(path) as copy:
-        try:
-            table = _pairs(copy, node_column, cluster_column, encoding)
-        except InputError as error:
-            message = str(error).removeprefix(f"{copy}: ")
-            for of_edges, of_labels in _REWORDED.items():
-                message = message.replace(of_edges, of_labels)
-            raise InputError(f"{file_name(path)}: {message}") from None
-    nodes = as_text(table["source"].combine_chunks())
-    clusters = as_text(table["target"].combine_chunks()).dictionary_encode()
-    try:
+    with _rereadable(path) as copy, naming(path):
+        pairs = _pairs(copy, node_column, cluster_column, encoding).columns
+        nodes = as_text(column_to_arrow(pairs["source"]))
+        clusters = as_text(column_to_arrow(pairs["target"])).dictionary_encode()
         names = np.array(_cluster_names(clusters.dictionary.to_pylist()), object)
         labels = names[to_numpy(clusters.indices)]
         return by_position(graph, _positions(graph, nodes), nodes.to_pylist(), labels)
-    except InputError as error:
-        raise InputError(f"{file_name(path)}: {error}") from None
 
 
 @contextmanager
@@ -70,14 +63,20 @@ def _rereadable(path: str | os.PathLike[str]) -> Iterator[Path]:
         yield copy
 
 
-def _pairs(path: Path, node: str | None, cluster: str | None, encoding: str) -> pa.Table:
+def _pairs(path: Path, node: str | None, cluster: str | None, encoding: str) -> EdgeTable:
+    def read(source: str | None, target: str | None) -> EdgeTable:
+        options = _LabelOptions(source, target, None, id=False, encoding=encoding)
+        return read_checked(path, options, stream=False, bipartite=True)
+
     try:
-        named = FileOptions(node or "node", cluster or "cluster", None, encoding=encoding)
-        return read_edges(path, named)
-    except InputError:
+        return read(node or "node", cluster or "cluster")
+    except InputError as error:
         if node is None and cluster is None:
             with suppress(InputError):
-                return read_edges(path, FileOptions(weight=None, encoding=encoding))
+                return read(None, None)
+        if isinstance(error, NoColumnError):
+            both = Option("node_column", ...), " and ", Option("cluster_column", ...)
+            raise InputError(error, ". Name them with ", *both) from None
         raise
 
 

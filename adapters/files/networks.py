@@ -16,9 +16,9 @@ import numpy as np
 import pyarrow as pa
 
 from warmcut.adapters.arrow import from_numpy, from_strings
+from warmcut.adapters.edges import EdgeTable, describe_roles
 from warmcut.adapters.files.cells import parse_ids, parse_numbers
 from warmcut.adapters.files.options import FileOptions
-from warmcut.adapters.files.rows import Rows, describe_roles
 from warmcut.adapters.headers import find_column
 from warmcut.adapters.libraries import igraph_ends
 from warmcut.adapters.matrices import matrix_edges
@@ -33,7 +33,7 @@ _IGRAPH = {
 }
 
 
-def read_matrix_market(data: bytes, options: FileOptions, bipartite: bool) -> Rows:
+def read_matrix_market(data: bytes, options: FileOptions, bipartite: bool) -> EdgeTable:
     """Nodes are numbered from 1, as in the file."""
     from scipy.io import mminfo, mmread
 
@@ -48,10 +48,10 @@ def read_matrix_market(data: bytes, options: FileOptions, bipartite: bool) -> Ro
     shape = (height, width) if bipartite else (height,)
     source, target, weight = _keep_all(shape, rows, columns, weights)
     table = {"source": source + 1, "target": target + 1, "weight": weight}
-    return Rows(table, [f"a {height:,} × {width:,} matrix"], locate=None)
+    return EdgeTable(table, notes=[f"a {height:,} × {width:,} matrix"])
 
 
-def read_network(data: bytes, kind: str, options: FileOptions) -> Rows:
+def read_network(data: bytes, kind: str, options: FileOptions) -> EdgeTable:
     graph = _parse(data, kind)
     attributes = graph.es.attributes()
     weight = options.weight and find_column(
@@ -62,7 +62,7 @@ def read_network(data: bytes, kind: str, options: FileOptions) -> Rows:
     ids, named_by = _vertex_ids(graph, _IGRAPH[kind][1])
     table = {"source": ids.take(from_numpy(source)), "target": ids.take(from_numpy(target))}
     notes = describe_roles(attributes, {"weight": weight} if weight else {})
-    return Rows({**table, "weight": weights}, [f"nodes by {named_by}", *notes], locate=None)
+    return EdgeTable({**table, "weight": weights}, notes=[f"nodes by {named_by}", *notes])
 
 
 def _keep_all(shape: tuple[int, ...], source: Any, target: Any, weights: Any) -> tuple[Any, ...]:

@@ -1,20 +1,43 @@
 """What a user can say about a file that does not speak for itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import ClassVar, Literal, TypedDict
 
-from warmcut.core.base.errors import InputError
+from warmcut.adapters.options import ColumnNames
+from warmcut.core.base.errors import InputError, Option
 
 FORMATS = ("csv", "parquet", "arrow", "json", "mtx", "graphml", "gml", "pajek")
 
 
-@dataclass(frozen=True)
-class FileOptions:
-    """None means that the file decides. A column is given by its name, or its number from 1."""
+class FileKeywords(TypedDict, total=False):
+    """The fields of `FileOptions` that `to_graph` and its kin pass on."""
 
-    source: str | None = None
-    target: str | None = None
-    weight: str | None = "weight"  # None reads no weights
-    time: str | None = None
+    id: str | Literal[False] | None
+    format: str | None
+    delimiter: str | None
+    header: bool | None
+    decimal: str | None
+    encoding: str
+
+
+@dataclass(frozen=True)
+class FileOptions(ColumnNames):
+    """How to read a file. None means that the file decides.
+
+    `source`, `target`, `weight`, `time` and `id` each give a column by its name, or its number
+    from 1. `weight=None` reads no weights, and `id=False` no edge ids.
+    """
+
+    # What messages call the rows and their two columns, and how to settle a doubt about a header.
+    ROWS: ClassVar = "edges"
+    ENDS: ClassVar = "source", "target"
+    HEADER_ADVICE: ClassVar[tuple[object, ...]] = (
+        "Pass ",
+        Option("header", True),
+        " or ",
+        Option("header", False),
+    )
+
     format: str | None = None
     delimiter: str | None = None  # a space stands for any run of spaces and tabs
     header: bool | None = None
@@ -23,9 +46,17 @@ class FileOptions:
 
     def __post_init__(self) -> None:
         if self.format not in (None, *FORMATS):
-            raise InputError(f"the format is one of {', '.join(FORMATS)}, not {self.format!r}")
+            raise InputError(
+                Option("format"), f" is one of {', '.join(FORMATS)}, not {self.format!r}"
+            )
         if self.decimal not in (None, ".", ","):
             raise InputError(f"the decimal sign is '.' or ',', not {self.decimal!r}")
         delimiter = self.delimiter
         if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n\0'):
             raise InputError(f"the delimiter is one ASCII character, not {delimiter!r}")
+
+    def refuse_text_options(self, given: str) -> None:
+        """Refuse all but the names of columns, for what is `given` in place of a file to parse."""
+        for option in fields(self)[len(fields(ColumnNames)) :]:
+            if getattr(self, option.name) != option.default:
+                raise InputError(Option(option.name), f" does not apply to {given}")

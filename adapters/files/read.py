@@ -1,80 +1,73 @@
 """Graph files of every format, as checked edge rows or as a Graph."""
 
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
 
+from warmcut.adapters.arrow import contiguous, from_numpy
 from warmcut.adapters.columns import (
     Column,
     RowError,
     WeightError,
     column_to_arrow,
-    compact,
-    id_column,
-    time_column,
-    weight_column,
 )
+from warmcut.adapters.edges import EdgeTable
 from warmcut.adapters.files import records
 from warmcut.adapters.files.contents import as_lines, find_format, read_bytes
 from warmcut.adapters.files.options import FileOptions
-from warmcut.adapters.files.rows import Rows
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.nodes import as_text
-from warmcut.adapters.tables import from_columns, refuse_deletes
+from warmcut.adapters.options import ROLES, GraphOptions
+from warmcut.adapters.tables import from_edges
+from warmcut.core.base.arrays import Floats
 from warmcut.core.base.errors import InputError, Option, TooLargeError
 from warmcut.core.base.progress import report
 
-_DEFAULTS = FileOptions()
+_AS_IT_SAYS, _PLAIN = FileOptions(), GraphOptions()
 
 
 def read_graph(
-    path: str | os.PathLike[str],
-    options: FileOptions = _DEFAULTS,
-    types: tuple[str, str] | None = None,
-    repeats: str = "sum",
+    path: str | os.PathLike[str], options: FileOptions = _AS_IT_SAYS, meaning: GraphOptions = _PLAIN
 ) -> tuple[Graph, str]:
-    """The graph in a file, and a note on how the file was understood."""
-    with _naming(path):
-        bipartite = types is not None and types[0] != types[1]
-        rows = _checked_rows(Path(path), options, stream=False, bipartite=bipartite)
-        columns, types, note = rows.columns, types or rows.types, "; ".join(rows.notes)
-        del rows  # it keeps the file's text, to find the line of an error
-        report("reading", 0.7)
-        refuse_deletes(columns.get("op", []))
-        pa.default_memory_pool().release_unused()
-        ends = columns["source"], columns["target"]
-        return from_columns(*ends, columns.get("weight"), types, repeats), note
+    """Read a graph file, as `to_graph` does.
 
+    Returns:
+        The graph, and a note on how the file was understood.
 
-def read_edges(path: str | os.PathLike[str], options: FileOptions = _DEFAULTS) -> pa.Table:
-    """A file's rows: source, target and, where it has them, weight, time, id and op.
-
-    Source and target have one type. Only beside an op column can a weight or a time be null.
+    Raises:
+        InputError: The file is malformed, or could be read in two ways.
+        TooLargeError: The graph would not fit in memory.
     """
-    with _naming(path):
-        rows = _checked_rows(Path(path), options, stream=True, bipartite=False)
-    columns = {}
-    for role in "source", "target", "weight", "time", "id", "op":
-        if (column := rows.columns.get(role)) is None:
-            continue
-        if isinstance(column, np.ndarray) and column.dtype.kind == "f" and np.isnan(column).any():
-            column = pa.array(column, from_pandas=True)
-        columns[role] = _labels(column) if role in ("id", "op") else column_to_arrow(column)
-    if columns["source"].type != columns["target"].type:
-        columns |= {end: as_text(columns[end]) for end in ("source", "target")}
-    metadata = {"note": "; ".join(rows.notes), "types": json.dumps(rows.types)}
-    return pa.Table.from_arrays(list(columns.values()), list(columns), metadata=metadata)
+    with naming(path):
+        edges = read_checked(Path(path), options, False, meaning.has_two_types)
+        report("reading", 0.7)
+        pa.default_memory_pool().release_unused()
+        graph = from_edges(edges, edges.typed(meaning))
+    return graph.without(meaning.ignore_nodes, meaning.max_degree), "; ".join(edges.notes)
 
 
-def file_types(edges: pa.Table) -> tuple[str, str] | None:
-    """The types of node that the file behind a table of `read_edges` declared, if any."""
-    types = json.loads(edges.schema.metadata[b"types"])
-    return (types[0], types[1]) if types else None
+def read_edges(
+    path: str | os.PathLike[str], options: FileOptions = _AS_IT_SAYS, meaning: GraphOptions = _PLAIN
+) -> EdgeTable:
+    """A file's checked rows as Arrow arrays, for a stream. Edge ids and operations are text.
+
+    Source and target hold one kind of id, unless they are two types of node.
+    """
+    with naming(path):
+        edges = read_checked(Path(path), options, True, meaning.has_two_types)
+        columns = edges.columns
+        columns |= {role: _text(columns[role]) for role in columns.keys() & {"id", "op"}}
+    columns |= {role: _numbers(columns[role]) for role in columns.keys() & {"weight", "time"}}
+    ends = {end: column_to_arrow(columns[end]) for end in ("source", "target")}
+    if ends["source"].type != ends["target"].type and not edges.typed(meaning).has_two_types:
+        ends = {end: as_text(ids) for end, ids in ends.items()}
+    return replace(edges, columns=columns | ends)
 
 
 def file_name(path: str | os.PathLike[str]) -> str:
@@ -82,7 +75,7 @@ def file_name(path: str | os.PathLike[str]) -> str:
 
 
 @contextmanager
-def _naming(path: str | os.PathLike[str]) -> Iterator[None]:
+def naming(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     except pa.ArrowMemoryError as error:
@@ -91,29 +84,22 @@ def _naming(path: str | os.PathLike[str]) -> Iterator[None]:
         raise InputError(f"{file_name(path)}: ", error) from None
 
 
-def _checked_rows(path: Path, options: FileOptions, stream: bool, bipartite: bool) -> Rows:
-    kind, rows = _rows(path, options, stream, bipartite)
-    columns = rows.columns
-    optional = "op" in columns
+def read_checked(path: Path, options: FileOptions, stream: bool, bipartite: bool) -> EdgeTable:
+    kind, edges = _rows(path, options, stream, bipartite)
     try:
-        ends = [compact(id_column(columns[end], end)) for end in ("source", "target")]
-        if "weight" in columns:
-            columns["weight"] = weight_column(columns["weight"], *ends, optional=optional)
-            if optional and not stream:
-                columns["weight"] = np.nan_to_num(columns["weight"], nan=1.0)
-        if "time" in columns:
-            columns["time"] = time_column(columns["time"], optional=optional)
+        # `locate` keeps the file's text, to find the line of an error.
+        edges = replace(edges.checked(options.ENDS), locate=None)
     except RowError as error:
-        place = f"{rows.locate(error.row)}: " if rows.locate else ""
+        place = f"{edges.locate(error.row)}: " if edges.locate else ""
         hint = (" (", Option("weight", None), " reads none)") * isinstance(error, WeightError)
         raise InputError(place, error.problem, *hint) from None
-    if len(ends[0]) == 0:
-        raise InputError("there are no edges in it")
-    if kind in ("csv", "json") and not bipartite and not all(map(_holds_integers, ends)):
+    if len(edges) == 0:
+        raise InputError(f"there are no {options.ROWS} in it")
+    ends = {end: edges.columns[end] for end in ("source", "target")}
+    if kind in ("csv", "json") and not bipartite and not all(map(_holds_integers, ends.values())):
         # In a text file, as on a topic, 7 and "7" are one node.
-        ends = [as_text(column_to_arrow(ids)) for ids in ends]
-    columns["source"], columns["target"] = ends
-    return rows
+        edges.columns.update({end: as_text(column_to_arrow(ids)) for end, ids in ends.items()})
+    return edges
 
 
 def _holds_integers(ids: Column) -> bool:
@@ -122,7 +108,13 @@ def _holds_integers(ids: Column) -> bool:
     return isinstance(ids, np.ndarray)
 
 
-def _rows(path: Path, options: FileOptions, stream: bool, bipartite: bool) -> tuple[str, Rows]:
+def _rows(path: Path, options: FileOptions, stream: bool, bipartite: bool) -> tuple[str, EdgeTable]:
+    numbers = {
+        role: str(name)
+        for role, name in vars(options).items()
+        if type(name) is int and role in ROLES
+    }
+    options = replace(options, **cast("Any", numbers))  # a file's columns are named by text
     if options.format in (None, "parquet") and (path.is_dir() or path.suffix == ".parquet"):
         return "parquet", records.read_parquet(path, options, stream)
     data = read_bytes(path)
@@ -150,8 +142,12 @@ def _rows(path: Path, options: FileOptions, stream: bool, bipartite: bool) -> tu
     return kind, read_network(data, kind, options)
 
 
-def _labels(column: pa.ChunkedArray | list[object]) -> pa.ChunkedArray | pa.Array:
+def _numbers(column: Floats) -> pa.Array:
+    return pa.array(column, from_pandas=True) if np.isnan(column).any() else from_numpy(column)
+
+
+def _text(column: pa.ChunkedArray | list[object]) -> pa.Array:
     """Edge ids or operations as text, keeping nulls."""
     if isinstance(column, list):
         column = pa.array([None if value is None else str(value) for value in column])
-    return column.cast(pa.large_string())
+    return contiguous(column.cast(pa.large_string()))

@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from warmcut.adapters.arrow import is_text
+from warmcut.adapters.edges import EdgeTable, choose_roles
 from warmcut.adapters.files.options import FileOptions
-from warmcut.adapters.files.rows import Rows, choose_roles, describe_roles
 from warmcut.adapters.headers import known_ends
 from warmcut.core.base.errors import InputError
 from warmcut.core.base.memory import require_room
 
 
-def read_parquet(data: bytes | Path, options: FileOptions, stream: bool) -> Rows:
+def read_parquet(data: bytes | Path, options: FileOptions, stream: bool) -> EdgeTable:
     """A Parquet file, of which only the columns in use are read, or a folder of them."""
     import pyarrow.parquet as pq
 
@@ -30,7 +31,7 @@ def read_parquet(data: bytes | Path, options: FileOptions, stream: bool) -> Rows
     return _rows(dataset.read(list(dict.fromkeys(roles.values()))), names, roles)
 
 
-def read_arrow(data: bytes, options: FileOptions, stream: bool) -> Rows:
+def read_arrow(data: bytes, options: FileOptions, stream: bool) -> EdgeTable:
     reader = pa.ipc.open_file(data) if data.startswith(b"ARROW1") else pa.ipc.open_stream(data)
     roles = choose_roles(reader.schema.names, options, stream)
     table = reader.read_all()
@@ -39,7 +40,7 @@ def read_arrow(data: bytes, options: FileOptions, stream: bool) -> Rows:
     return _rows(table, table.column_names, roles)
 
 
-def read_json(data: bytes, options: FileOptions, stream: bool) -> Rows:
+def read_json(data: bytes, options: FileOptions, stream: bool) -> EdgeTable:
     """JSON Lines, an array of edges, columns, or a node-link document. An absent weight is 1."""
     rows = _typed_lines(data, options, stream) or _any_json(data, options, stream)
     weights = rows.columns.get("weight")
@@ -51,8 +52,7 @@ def read_json(data: bytes, options: FileOptions, stream: bool) -> Rows:
     for end in "source", "target":
         if isinstance(ids := rows.columns[end], list):
             rows.columns[end] = [_whole(node) for node in ids]
-    rows.locate = lambda row: f"record {row + 1}"
-    return rows
+    return replace(rows, locate=lambda row: f"record {row + 1}")
 
 
 def _whole(node: Any) -> Any:
@@ -60,11 +60,11 @@ def _whole(node: Any) -> Any:
     return int(node) if type(node) is float and node.is_integer() and abs(node) < 2**53 else node
 
 
-def _rows(table: Any, names: Sequence[str], roles: dict[str, str]) -> Rows:
-    return Rows({role: table[name] for role, name in roles.items()}, describe_roles(names, roles))
+def _rows(table: Any, names: Sequence[str], roles: dict[str, str]) -> EdgeTable:
+    return replace(EdgeTable.select(table, names, roles), locate=lambda row: f"row {row + 1}")
 
 
-def _typed_lines(data: bytes, options: FileOptions, stream: bool) -> Rows | None:
+def _typed_lines(data: bytes, options: FileOptions, stream: bool) -> EdgeTable | None:
     """JSON Lines by pyarrow, unless it would turn ids into floats or dates, or cannot type them."""
     import pyarrow.json
 
@@ -79,7 +79,7 @@ def _typed_lines(data: bytes, options: FileOptions, stream: bool) -> Rows | None
     return None
 
 
-def _any_json(data: bytes, options: FileOptions, stream: bool) -> Rows:
+def _any_json(data: bytes, options: FileOptions, stream: bool) -> EdgeTable:
     records, nodes = _edge_records(data)
     if records and all(isinstance(record, list) and len(record) in (2, 3) for record in records):
         records = [dict(zip(("source", "target", "weight"), row, strict=False)) for row in records]
@@ -87,7 +87,7 @@ def _any_json(data: bytes, options: FileOptions, stream: bool) -> Rows:
         if not isinstance(record, dict):
             raise InputError(f"record {place + 1} is not a JSON object: {record!r:.60}")
     if not records:
-        raise InputError("there are no edges in it")
+        raise InputError(f"there are no {options.ROWS} in it")
     names = list(dict.fromkeys(name for record in records for name in record))
     roles = choose_roles(names, options, stream)
     ends = roles["source"], roles["target"]

@@ -25,7 +25,13 @@ class Labelling(NamedTuple):
     names: list[Any]
 
 
-def to_labelling(graph: Graph, labels: Any) -> Labelling:
+def to_labelling(
+    graph: Graph,
+    labels: Any,
+    node_column: str | None = None,
+    cluster_column: str | None = None,
+    encoding: str = "utf-8",
+) -> Labelling:
     """Read a Clustering, a mapping, a list of sets, one label a node, a table or a labels file.
 
     None, NaN and -1 mean no cluster, and so does leaving a node out.
@@ -33,7 +39,7 @@ def to_labelling(graph: Graph, labels: Any) -> Labelling:
     if isinstance(labels, str | os.PathLike):
         from warmcut.adapters.files.labels import read_labels
 
-        return read_labels(graph, labels)
+        return read_labels(graph, labels, node_column, cluster_column, encoding)
     if isinstance(labels, Clustering):
         if labels.ids is graph.ids or labels.nodes == graph.nodes:
             return _aligned(graph, labels.labels)
@@ -46,7 +52,7 @@ def to_labelling(graph: Graph, labels: Any) -> Labelling:
         pairs = list(labels.items())
         return by_node(graph, [node for node, _ in pairs], [label for _, label in pairs])
     if is_table(labels) and hasattr(labels, "columns"):
-        return _from_table(graph, labels)
+        return _from_table(graph, labels, node_column, cluster_column)
     if not isinstance(labels, Iterable):
         raise InputError(
             f"cannot read labels from a {type(labels).__name__}: pass a Clustering, a dict from "
@@ -107,12 +113,12 @@ def _from_vertices(graph: Graph, clustering: Any) -> Labelling:
     return by_node(graph, names, clustering.membership)
 
 
-def _from_table(graph: Graph, labels: Any) -> Labelling:
+def _from_table(graph: Graph, labels: Any, node: str | None, cluster: str | None) -> Labelling:
     table = to_table(labels)
     names = table.column_names
-    node = find_column(names, "node")
+    node = find_column(names, node or "node")
     others = [name for name in names if name != node]
-    cluster = others[0] if len(others) == 1 else find_column(names, "cluster")
+    cluster = find_column(names, cluster or (others[0] if len(others) == 1 else "cluster"))
     nodes, clusters = table[node].to_pylist(), table[cluster].to_pylist()
     if not all(node in graph.position for node in nodes):  # `to_arrow` writes typed ids as text
         by_text = {node_text(node): node for node in graph.nodes}

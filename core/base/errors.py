@@ -1,5 +1,7 @@
 """The errors that warmcut raises on purpose. The command line prints them as one line."""
 
+from collections.abc import Callable
+from operator import attrgetter
 from typing import NamedTuple
 
 
@@ -66,8 +68,8 @@ class MissingExtraError(WarmcutError, ImportError):
     """A feature whose optional dependency is not installed."""
 
 
-def with_flags(message: object) -> str:
+def with_flags(message: object, spell: Callable[[Option], str] = attrgetter("flag")) -> str:
     """An error, or a part of one, for a user of the command line."""
     if isinstance(message, WarmcutError):
-        return "".join(map(with_flags, message.parts))
-    return message.flag if isinstance(message, Option) else str(message)
+        return "".join(with_flags(part, spell) for part in message.parts)
+    return spell(message) if isinstance(message, Option) else str(message)

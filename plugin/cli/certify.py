@@ -3,8 +3,8 @@
 import click
 
 from warmcut.adapters.files.options import FileOptions
+from warmcut.adapters.options import GraphOptions
 from warmcut.cli.options import (
-    GraphOptions,
     file_argument,
     file_options,
     graph_options,

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import click
 
 from warmcut.adapters.files.options import FileOptions
+from warmcut.adapters.options import GraphOptions
 from warmcut.cli.options import (
-    GraphOptions,
-    MethodOptions,
+    cluster_with,
     file_options,
     graph_options,
     load_graph,
@@ -18,6 +18,7 @@ from warmcut.cli.options import (
 )
 from warmcut.cli.progress import progress_bar, say
 from warmcut.core.base.errors import InputError
+from warmcut.core.methods.options import MethodOptions
 
 if TYPE_CHECKING:
     from warmcut.adapters.results.clustering import Clustering
@@ -97,7 +98,7 @@ def command(
 
         check_picture(plot)
     with progress_bar():
-        result = method.cluster(load_graph(file, reading, meaning))
+        result = cluster_with(method, load_graph(file, reading, meaning))
         labels = result.to_arrow(confidence=confidence)
     write_table(labels, output)
     _describe(result)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from warmcut.cli.modes import EdgeOptions, add_modes, edge_options
+from warmcut.cli.modes import Place, add_modes, edge_options
 from warmcut.cli.options import bundle
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class FalkorDBPlace(EdgeOptions):
+class FalkorDBPlace(Place):
     graph: str
     url: str
     relationships: tuple[str, ...]
@@ -36,7 +36,7 @@ class FalkorDBPlace(EdgeOptions):
                 label=self.labels,
                 key=self.key,
                 query=self.query,
-                **self.meaning(),
+                **self.keywords(),
             )
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from warmcut.cli.modes import EdgeOptions, add_modes, edge_options
+from warmcut.cli.modes import Place, add_modes, edge_options
 from warmcut.cli.options import bundle
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class LadybugPlace(EdgeOptions):
+class LadybugPlace(Place):
     database: str
     table: str
 
@@ -31,7 +31,7 @@ class LadybugPlace(EdgeOptions):
         except RuntimeError as error:
             raise DatabaseError(f"Ladybug: {' '.join(str(error).split())}") from error
         with database, ladybug.Connection(database) as connection:
-            yield project(connection, self.table, **self.meaning())
+            yield project(connection, self.table, **self.keywords())
 
 
 @click.group("ladybug")

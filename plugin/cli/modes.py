@@ -2,66 +2,62 @@
 
 import json
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from warmcut.adapters.options import ColumnNames, GraphOptions
 from warmcut.cli.options import (
     Command,
     Decorator,
-    MethodOptions,
+    bundle,
+    cluster_with,
     ignore_node_option,
-    k_option,
+    live_method_options,
     max_degree_option,
     method_options,
     output_option,
     quiet_option,
     repeats_option,
-    seed_option,
 )
 from warmcut.cli.progress import progress_bar, say
 from warmcut.core.base.errors import InputError
+from warmcut.core.methods.options import MethodOptions
 
 if TYPE_CHECKING:
     from warmcut.databases.attachment import Attachment
     from warmcut.databases.projection import Projection
 
 
-class Place(Protocol):
-    """The options that say where the graph is."""
+@dataclass(frozen=True)
+class Place(ABC):
+    """The options that say where the graph is, and what its relationships mean."""
 
+    columns: ColumnNames
+    meaning: GraphOptions
+
+    @abstractmethod
     def open(self, writing: bool) -> "AbstractContextManager[Projection]": ...
 
-
-@dataclass(frozen=True)
-class EdgeOptions:
-    """What a database's relationships mean."""
-
-    weight: str
-    no_weight: bool
-    repeats: str
-    ignore_nodes: tuple[str, ...]
-    max_degree: int | None
-
-    def meaning(self) -> dict[str, Any]:
-        """The arguments of `project` that they stand for."""
-        return {
-            "weight": None if self.no_weight else self.weight,
-            "repeats": self.repeats,
-            "ignore_nodes": self.ignore_nodes,
-            "max_degree": self.max_degree,
-        }
+    def keywords(self) -> dict[str, Any]:
+        """The arguments of `project` that every database has."""
+        names = "repeats", "ignore_nodes", "max_degree"
+        return {"weight": self.columns.weight} | {name: vars(self.meaning)[name] for name in names}
 
 
 edge_options = [
-    click.option("--weight", metavar="PROPERTY", default="weight", help="The weight property."),
-    click.option("--no-weight", is_flag=True, help="Give every relationship the weight 1."),
-    repeats_option,
-    ignore_node_option,
-    max_degree_option,
+    bundle(
+        "columns",
+        ColumnNames,
+        click.option("--weight", metavar="PROPERTY", default="weight", help="The weight property."),
+        click.option("--no-weight", is_flag=True, help="Give every relationship the weight 1."),
+    ),
+    bundle("meaning", GraphOptions, repeats_option, ignore_node_option, max_degree_option),
 ]
 _property_option = click.option(
     "--property", default="cluster", show_default=True, help="The node property for the labels."
@@ -72,9 +68,6 @@ _state_option = click.option(
     type=click.Path(dir_okay=False),
     help="The file that carries the clustering from one run to the next.",
 )
-_resolution_option = click.option(
-    "--resolution", default=1.0, help="Above 1 gives more and smaller clusters."
-)
 
 
 def add_modes(group: click.Group, place_options: Decorator) -> None:
@@ -84,7 +77,7 @@ def add_modes(group: click.Group, place_options: Decorator) -> None:
         (write, [_property_option, method_options]),
         (stats, [method_options]),
         (estimate, []),
-        (sync, [_state_option, _property_option, k_option, _resolution_option, seed_option]),
+        (sync, [_state_option, _property_option, live_method_options]),
     ]
     for mode, options in modes:
         command = _fresh(mode)
@@ -100,7 +93,7 @@ def stream(place: Place, output: str | None, method: MethodOptions) -> None:
     with _opened(place, writing=False) as projection:
         graph = projection.read()
         say(f"Read {graph.n:,} nodes, {graph.edges:,} edges")
-        result = method.cluster(graph)
+        result = cluster_with(method, graph)
     write_table(result.to_arrow(), output)
     say(f"Found {result.describe()}")
 
@@ -108,14 +101,14 @@ def stream(place: Place, output: str | None, method: MethodOptions) -> None:
 def write(place: Place, property: str, method: MethodOptions) -> None:
     """Store each node's cluster in a property."""
     with _opened(place, writing=True) as projection:
-        report = projection.run(method.cluster, property)
+        report = projection.run(partial(cluster_with, method), property)
     _print(asdict(report))
 
 
 def stats(place: Place, method: MethodOptions) -> None:
     """Print the figures of a run, and store nothing."""
     with _opened(place, writing=False) as projection:
-        report = projection.run(method.cluster)
+        report = projection.run(partial(cluster_with, method))
     _print(asdict(report))
 
 
@@ -126,19 +119,15 @@ def estimate(place: Place) -> None:
     _print(asdict(needs) | {"fits": needs.fits})
 
 
-def sync(
-    place: Place, state: str, property: str, k: int | None, resolution: float, seed: int
-) -> None:
+def sync(place: Place, state: str, property: str, method: MethodOptions) -> None:
     """Update the clusters warm, and store the labels that changed."""
-    from warmcut.core.methods.options import MethodOptions as Method
     from warmcut.databases.attachment import Attachment
     from warmcut.streaming.sync import Mirror
 
     if not os.path.isdir(folder := os.path.dirname(state) or "."):
         raise InputError(f"there is no folder {folder} to keep the state in")
     with _opened(place, writing=True) as projection:
-        mirror = Mirror.empty(Method(k, resolution=resolution, seed=seed))
-        attachment = Attachment(projection, mirror, property)
+        attachment = Attachment(projection, Mirror.empty(method), property)
         if os.path.exists(state):
             attachment = _same_run(attachment, projection.resume(state), state)
         report = attachment.sync()

@@ -9,16 +9,18 @@ import pyarrow as pa
 
 from warmcut.adapters.files.options import FileOptions
 from warmcut.adapters.files.write import write_table
-from warmcut.cli.options import GraphOptions, MethodOptions
+from warmcut.adapters.options import GraphOptions
 from warmcut.cli.progress import progress_bar, say
 from warmcut.core.base.errors import ClusterError, InputError
 from warmcut.core.base.extras import needs_extra
+from warmcut.core.methods.options import MethodOptions
 
 with needs_extra("dask"):
     import dask.dataframe as dd
     from distributed import Client
 
-    from warmcut.adapters.dask.result import ShardedClustering, check_folder
+    from warmcut.adapters.dask.result import check_folder
+    from warmcut.adapters.dask.run import cluster_on_dask
 
 
 def cluster_files(
@@ -33,12 +35,13 @@ def cluster_files(
     """The workers write the labels into `folder`; without one, this process writes `output`."""
     if folder:
         check_folder(folder)
-    edges = _read_parquet(files, reading)
-    columns = {"source": reading.source, "target": reading.target, "weight": reading.weight}
+    if reading.format == "parquet":
+        reading = dataclasses.replace(reading, format=None)
+    reading.refuse_text_options("Parquet on Dask")
+    edges = _read_parquet(files)
     with _connected(scheduler):
         with progress_bar():
-            result = method.cluster(edges, {**columns, **vars(meaning)})
-        assert isinstance(result, ShardedClustering)
+            result = cluster_on_dask(edges, reading, meaning, method)
         if folder:
             result.to_parquet(folder)
         else:
@@ -46,10 +49,7 @@ def cluster_files(
     say(f"Found {result.describe()}")
 
 
-def _read_parquet(files: str, reading: FileOptions) -> Any:
-    plain = FileOptions(reading.source, reading.target, reading.weight, reading.time)
-    if reading not in (plain, dataclasses.replace(plain, format="parquet")):
-        raise InputError("with --scheduler the edges are Parquet, so options for text do not apply")
+def _read_parquet(files: str) -> Any:
     try:
         # Arrow's types keep 64-bit ids exact, where pandas' would make a float of some.
         edges = dd.read_parquet(files, index=False, dtype_backend="pyarrow")

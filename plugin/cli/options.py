@@ -6,65 +6,41 @@ Nothing heavy is imported until a command runs, so that `--help` is quick.
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from warmcut.adapters.files.options import FORMATS, FileOptions
+from warmcut.adapters.options import REPEATS, GraphOptions, node_text
+from warmcut.adapters.times import duration
 from warmcut.cli.progress import say
+from warmcut.core.base.choices import MethodName, ObjectiveName, Rounding
+from warmcut.core.methods.options import MethodOptions
 
 if TYPE_CHECKING:
-    import pyarrow as pa
-
+    from warmcut.adapters.edges import EdgeTable
     from warmcut.adapters.graph import Graph
     from warmcut.adapters.results.clustering import Clustering
+    from warmcut.streaming.live import LiveClustering
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
 
-@dataclasses.dataclass(frozen=True)
-class GraphOptions:
-    """What the rows mean. The fields are those of `warmcut.to_graph`."""
-
-    repeats: str = "sum"
-    source_type: str | None = None
-    target_type: str | None = None
-    bipartite: bool = False
-    ignore_nodes: tuple[str, ...] = ()
-    max_degree: int | None = None
-
-
-@dataclasses.dataclass(frozen=True)
-class MethodOptions:
-    """How to cluster. The fields are those of `warmcut.cluster`; None leaves its default."""
-
-    k: int | None = None
-    objective: str | None = None
-    method: str | None = None
-    resolution: float | None = None
-    min_cluster_size: int | None = None
-    sample: int | str | None = None
-    rounding: str | None = None
-    seed: int = 0
-
-    def cluster(self, graph: Any, reading: dict[str, Any] | None = None) -> "Clustering":
-        """`reading` holds the options of `to_graph`, for edges that are not yet a Graph."""
-        from warmcut.api import cluster
-
-        given = {name: value for name, value in vars(self).items() if value is not None}
-        return cluster(graph, **given, **(reading or {}))
-
-
 def bundle(parameter: str, kind: type, *options: Decorator) -> Decorator:
-    """Add `options` to a command, and hand it their values as one dataclass."""
+    """Add `options` to a command, and hand it their values as one dataclass.
+
+    A field that has no option keeps its default, and an option may itself be a bundle.
+    """
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def bundled(*args: Any, **values: Any) -> Any:
-            fields = {field.name: values.pop(field.name) for field in dataclasses.fields(kind)}
-            if kind is FileOptions and values.pop("no_weight"):
-                fields["weight"] = None
+            names = [field.name for field in dataclasses.fields(kind) if field.name in values]
+            fields = {name: values.pop(name) for name in names}
+            for name, unread in ("weight", None), ("id", False):
+                if name in fields and values.pop(f"no_{name}"):
+                    fields[name] = unread
             return command(*args, **values, **{parameter: kind(**fields)})
 
         decorated: Command = bundled
@@ -87,6 +63,10 @@ def _sample(_context: click.Context, _option: click.Parameter, value: str | None
     return int(value)
 
 
+def span(_context: click.Context, option: click.Parameter, value: str | None) -> float | None:
+    return None if value is None else duration(value, str(option.name))
+
+
 def _output(_context: click.Context, _option: click.Parameter, path: str | None) -> str | None:
     if path is not None:
         from warmcut.adapters.files.write import check_output
@@ -103,10 +83,12 @@ file_argument = click.argument("file", type=click.Path(exists=True, allow_dash=T
 k_option = click.option(
     "-k", type=click.IntRange(1), metavar="K", help="The number of clusters.  [default: chosen]"
 )
-seed_option = click.option("--seed", default=0, show_default=True, help="Seeds the random choices.")
+_seed_option = click.option(
+    "--seed", default=0, show_default=True, help="Seeds the random choices."
+)
 repeats_option = click.option(
     "--repeats",
-    type=click.Choice(["sum", "last"]),
+    type=click.Choice(REPEATS),
     default="sum",
     show_default=True,
     help="Whether the rows of one pair add up, or the last one counts.",
@@ -115,6 +97,7 @@ ignore_node_option = click.option(
     "--ignore-node",
     "ignore_nodes",
     multiple=True,
+    callback=lambda _context, _option, nodes: list(nodes),  # a tuple could be one node
     metavar="ID",
     help="Leave out this node's edges. May be repeated.",
 )
@@ -145,6 +128,8 @@ file_options = bundle(
     click.option("--weight", metavar="COLUMN", default="weight", help="The weight column."),
     click.option("--no-weight", is_flag=True, help="Give every row the weight 1."),
     click.option("--time", metavar="COLUMN", help="The time column."),
+    click.option("--id", metavar="COLUMN", help="The edges' ids: a row replaces one with its id."),
+    click.option("--no-id", is_flag=True, help="Count every row, whatever a column id holds."),
     click.option("--format", type=click.Choice(FORMATS), help="[default: as the file begins]"),
     click.option("--delimiter", callback=_delimiter, help="One character, 'tab' or 'space'."),
     click.option("--header/--no-header", default=None, help="Whether a row names the columns."),
@@ -161,38 +146,68 @@ graph_options = bundle(
     ignore_node_option,
     max_degree_option,
 )
+_shared_method_options = (
+    k_option,
+    click.option("--resolution", default=1.0, help="Above 1 gives more and smaller clusters."),
+    click.option(
+        "--min-cluster-size",
+        type=click.IntRange(1),
+        default=1,
+        metavar="N",
+        help="Merge smaller clusters.",
+    ),
+    _seed_option,
+)
+live_method_options = bundle("method", MethodOptions, *_shared_method_options)
 method_options = bundle(
     "method",
     MethodOptions,
-    k_option,
+    *_shared_method_options,
     click.option(
-        "--objective", type=click.Choice(["normalized", "ratio"]), help="[default: normalized]"
+        "--objective",
+        type=click.Choice(get_args(ObjectiveName)),
+        default="normalized",
+        show_default=True,
     ),
     click.option(
         "--method",
-        type=click.Choice(["compressive", "textbook", "exact"]),
-        help="[default: compressive]",
-    ),
-    click.option("--resolution", type=float, help="Above 1 gives more and smaller clusters."),
-    click.option(
-        "--min-cluster-size", type=click.IntRange(1), metavar="N", help="Merge smaller clusters."
+        type=click.Choice(get_args(MethodName)),
+        default="compressive",
+        show_default=True,
     ),
     click.option("--sample", callback=_sample, metavar="N|all", help="The nodes given to k-means."),
     click.option(
         "--rounding",
-        type=click.Choice(["kmeans", "projective", "fiedler", "sdp"]),
+        type=click.Choice(get_args(Rounding)),
         help="How the exact method rounds eigenvectors.",
     ),
-    seed_option,
 )
 
 
-def load_edges(file: str, reading: FileOptions) -> "pa.Table":
-    """A file's edge rows. Says what was read on standard error."""
-    from warmcut.adapters.files.read import file_name, read_edges
+def cluster_with(method: MethodOptions, graph: "Graph") -> "Clustering":
+    from warmcut.api import cluster
 
-    edges = read_edges(file, reading)
-    say(f"Read {file_name(file)}: {len(edges):,} rows ({edges.schema.metadata[b'note'].decode()})")
+    return cluster(graph, **vars(method))
+
+
+def empty_graph(method: MethodOptions, meaning: GraphOptions, **others: Any) -> "LiveClustering":
+    from warmcut.streaming.live import LiveClustering
+
+    others |= {"resolution": method.resolution, "min_cluster_size": method.min_cluster_size}
+    return LiveClustering(method.k, method.seed, **vars(meaning), **others)
+
+
+def load_edges(file: str, reading: FileOptions, meaning: GraphOptions | None = None) -> "EdgeTable":
+    """A file's edge rows. Says what was read on standard error.
+
+    Give `meaning` if the file is a graph's only source of rows.
+    """
+    from warmcut.adapters.files.read import file_name, naming, read_edges
+
+    edges = read_edges(file, reading, meaning or GraphOptions())
+    with naming(file):
+        edges.refuse_unasked_ids(reading, meaning.repeats if meaning else None)
+    say(f"Read {file_name(file)}: {len(edges):,} rows ({'; '.join(edges.notes)})")
     return edges
 
 
@@ -200,11 +215,9 @@ def load_graph(file: str, reading: FileOptions, meaning: GraphOptions) -> "Graph
     """A file's graph. Says what was read on standard error."""
     from warmcut.adapters.files.id_warnings import id_warnings
     from warmcut.adapters.files.read import file_name, read_graph
-    from warmcut.adapters.nodes import node_types
-    from warmcut.adapters.options import node_text
 
-    types = node_types(meaning.source_type, meaning.target_type, meaning.bipartite)
-    graph, note = read_graph(file, reading, types, meaning.repeats)
+    whole = dataclasses.replace(meaning, ignore_nodes=(), max_degree=None)
+    graph, note = read_graph(file, reading, whole)
     say(f"Read {file_name(file)}: {graph.n:,} nodes, {graph.edges:,} edges ({note})")
     for warning in id_warnings(graph.ids):
         say(f"Warning: {warning}")

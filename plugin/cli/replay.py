@@ -1,39 +1,30 @@
 """`warmcut replay`."""
 
 import os
-import re
 from collections import Counter
 from typing import TYPE_CHECKING
 
 import click
 
 from warmcut.adapters.files.options import FileOptions
+from warmcut.adapters.options import GraphOptions
 from warmcut.cli.options import (
-    GraphOptions,
+    empty_graph,
     file_argument,
     file_options,
     graph_options,
-    k_option,
+    live_method_options,
     load_edges,
     output_option,
     quiet_option,
-    seed_option,
+    span,
 )
 from warmcut.cli.progress import progress_bar, say
 from warmcut.core.base.errors import InputError
+from warmcut.core.methods.options import MethodOptions
 
 if TYPE_CHECKING:
     from warmcut.streaming.labels.overlap import Event
-
-_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
-
-
-def span(_context: click.Context, _option: click.Parameter, value: str | None) -> float | None:
-    if value is None:
-        return None
-    if not (match := re.fullmatch(r"(\d+\.?\d*(?:e[+-]?\d+)?|\.\d+) ?([smhdw]?)", value)):
-        raise click.BadParameter("expected a number, or one with s, m, h, d or w, such as 7d")
-    return float(match[1]) * _SECONDS[match[2]]
 
 
 @click.command()
@@ -44,9 +35,7 @@ def span(_context: click.Context, _option: click.Parameter, value: str | None) -
 @click.option("--window", callback=span, metavar="SPAN", help="Keep only rows this recent.")
 @output_option
 @click.option("--events", type=click.Path(dir_okay=False), help="Write the events as JSON Lines.")
-@k_option
-@click.option("--resolution", default=1.0, help="Above 1 gives more and smaller clusters.")
-@seed_option
+@live_method_options
 @graph_options
 @file_options
 @quiet_option
@@ -56,9 +45,7 @@ def command(
     window: float | None,
     output: str | None,
     events: str | None,
-    k: int | None,
-    resolution: float,
-    seed: int,
+    method: MethodOptions,
     meaning: GraphOptions,
     reading: FileOptions,
 ) -> None:
@@ -72,31 +59,14 @@ def command(
       warmcut replay messages.csv --every 7d -o history.parquet
       warmcut replay contacts.csv --time t --every 1h --window 1d --events events.jsonl
     """
-    from warmcut.adapters.files.read import file_types
     from warmcut.adapters.files.write import write_table
-    from warmcut.adapters.nodes import node_types
-    from warmcut.streaming.replay import replay
+    from warmcut.streaming.replay import replay_through
 
     _check_paths(file, output, events)
     with progress_bar():
-        edges = load_edges(file, reading)
-        if "time" not in edges.column_names:
-            raise InputError(f"{file} has no time column: name it with --time")
-        types = node_types(meaning.source_type, meaning.target_type, meaning.bipartite)
-        source_type, target_type = types or file_types(edges) or (None, None)
-        result = replay(
-            edges,
-            every=every,
-            window=window,
-            k=k,
-            seed=seed,
-            resolution=resolution,
-            repeats=meaning.repeats,
-            source_type=source_type,
-            target_type=target_type,
-            ignore_nodes=meaning.ignore_nodes,
-            max_degree=meaning.max_degree,
-        )
+        edges = load_edges(file, reading, meaning)
+        live = empty_graph(method, edges.typed(meaning), window=window)
+        result = replay_through(live, edges, every)
     write_table(result.history, output)
     if events:
         _write_events(result.events, events)

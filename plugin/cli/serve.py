@@ -5,8 +5,9 @@ from pathlib import Path
 
 import click
 
-from warmcut.cli.options import GraphOptions, bundle, graph_options, k_option, seed_option
-from warmcut.cli.replay import span
+from warmcut.adapters.options import GraphOptions
+from warmcut.adapters.times import UNITS
+from warmcut.cli.options import bundle, graph_options, live_method_options, span
 from warmcut.cli.service_options import (
     ConfiguredCommand,
     KafkaOptions,
@@ -14,8 +15,9 @@ from warmcut.cli.service_options import (
     kafka_options,
     pairs_option,
 )
+from warmcut.core.methods.options import MethodOptions
 from warmcut.streaming.service.kafka.start import StartFrom, parse_start
-from warmcut.streaming.service.records.layout import FORMATS, SECONDS
+from warmcut.streaming.service.records.layout import FORMATS
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -26,9 +28,7 @@ class ServeOptions:
     state: Path | None
     interval: float
     group: str | None
-    k: int | None
-    seed: int
-    resolution: float
+    method: MethodOptions
     window: float | None
     format: str
     fields: Pairs
@@ -66,9 +66,7 @@ _serve_options = bundle(
         help="The time between re-clusterings.",
     ),
     click.option("--group", help="The consumer group for lag tools.  [default: warmcut-LABELS]"),
-    k_option,
-    seed_option,
-    click.option("--resolution", default=1.0, help="Above 1 gives more and smaller clusters."),
+    live_method_options,
     click.option(
         "--window", callback=span, metavar="SPAN", help="Keep only recent edges: 90, 15m, 12h, 7d."
     ),
@@ -88,7 +86,7 @@ _serve_options = bundle(
     pairs_option("--where", metavar="PATH=VALUE", help="Read only the events that match."),
     click.option(
         "--time-unit",
-        type=click.Choice(list(SECONDS)),
+        type=click.Choice(list(UNITS)),
         default="s",
         show_default=True,
         help="The unit of times that are numbers.",
@@ -109,7 +107,7 @@ _serve_options = bundle(
         "--initial-column",
         "initial_columns",
         metavar="NAME=COLUMN",
-        help="The source, target, weight or time column of that file.",
+        help="The source, target, weight, time or id column of that file.",
     ),
     click.option("--allow-gap", is_flag=True, help="Go on if retention removed unread records."),
     click.option(

@@ -3,18 +3,20 @@
 import signal
 import time
 from contextlib import ExitStack
+from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 import click
 import pyarrow.compute as pc
 
 from warmcut.adapters.files.options import FileOptions
-from warmcut.adapters.nodes import node_types
-from warmcut.cli.options import GraphOptions, load_edges
+from warmcut.adapters.options import ColumnNames, GraphOptions
+from warmcut.cli.options import empty_graph, load_edges
 from warmcut.cli.progress import printable, say
 from warmcut.cli.serve import ServeOptions
 from warmcut.cli.service_options import KafkaOptions, hiding, last_of
-from warmcut.core.base.errors import InputError
+from warmcut.core.base.errors import InputError, Option, with_flags
 from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service import dry_run
 from warmcut.streaming.service.checkpoints import Checkpoints
@@ -29,13 +31,16 @@ from warmcut.streaming.service.records.layout import Layout
 from warmcut.streaming.service.run import Service, collect_rarely
 from warmcut.streaming.service.settings import ServiceSettings, Topics
 
+_INITIAL_COLUMNS = [field.name for field in fields(ColumnNames)]
+
 
 def serve(kafka: KafkaOptions, options: ServeOptions, meaning: GraphOptions) -> None:
     if options.state is None and not options.dry_run:
         raise click.UsageError("Missing option '--state'.")
     if options.initial and options.start_from is None:
         raise click.UsageError("--initial needs --start-from: where in the topic the file ends")
-    settings, live = _settings(kafka, options), _empty_graph(options, meaning)
+    settings = _settings(kafka, options)
+    live = empty_graph(options.method, meaning, window=options.window, text_ids=True)
     secrets = Secrets({**settings.broker.options, "falkordb_url": options.falkordb_url})
     with hiding(secrets):
         if options.dry_run:
@@ -56,23 +61,6 @@ def _settings(kafka: KafkaOptions, options: ServeOptions) -> ServiceSettings:
         start_from=options.start_from,
         allow_gap=options.allow_gap,
         export_features=options.export_features,
-    )
-
-
-def _empty_graph(options: ServeOptions, meaning: GraphOptions) -> LiveClustering:
-    types = node_types(meaning.source_type, meaning.target_type, meaning.bipartite)
-    source_type, target_type = types or (None, None)
-    return LiveClustering(
-        options.k,
-        options.seed,
-        repeats=meaning.repeats,
-        window=options.window,
-        source_type=source_type,
-        target_type=target_type,
-        ignore_nodes=sorted(meaning.ignore_nodes),
-        max_degree=meaning.max_degree,
-        resolution=options.resolution,
-        text_ids=True,
     )
 
 
@@ -130,17 +118,27 @@ def _controlled_by_signals() -> Controls:
 
 
 def _load_initial(live: LiveClustering, file: str, columns: dict[str, str]) -> None:
-    source, target, time_column = (columns.pop(name, None) for name in ("source", "target", "time"))
-    reading = FileOptions(source, target, columns.pop("weight", "weight") or None, time_column)
-    if columns:
+    if unknown := columns.keys() - set(_INITIAL_COLUMNS):
         raise InputError(
-            f"--initial-column takes source, target, weight or time, not {min(columns)}"
+            f"--initial-column takes {', '.join(_INITIAL_COLUMNS)}, not {min(unknown)}"
         )
-    edges = load_edges(file, reading)
-    if live.settings.source_type is None:
-        edges = with_declared_types(edges)
+    names: dict[str, Any] = {
+        role: name or (False if role == "id" else None) for role, name in columns.items()
+    }
+    try:
+        rows = load_edges(file, FileOptions(**names))
+    except InputError as error:
+        raise InputError(with_flags(error, _as_initial_column)) from None
+    edges = with_declared_types(rows) if live.settings.types is None else rows.to_arrow()
     is_timed = live.settings.window and "time" in edges.column_names
     if is_timed and is_far_ahead(pc.max(edges["time"]).as_py() or 0, time.time()):
         raise InputError(f"{file} has times in the future: give Unix seconds or ISO dates")
-    live.apply(live.batch_from(edges))
+    live.apply(live.batch_from(edges, id="id" if "id" in rows.columns else False))
     say(f"Starting from {len(live):,} nodes")
+
+
+def _as_initial_column(option: Option) -> str:
+    if option.name not in _INITIAL_COLUMNS:
+        return f"{option.flag} (to `warmcut produce`: --initial has no such flag)"
+    column = option.value if isinstance(option.value, str) else "COLUMN" * (option.value is ...)
+    return f"--initial-column {option.name}={column}"

@@ -19,6 +19,7 @@ from warmcut.adapters.arrow import from_numpy
 from warmcut.adapters.columns import column_to_arrow
 from warmcut.adapters.files.options import FileOptions
 from warmcut.adapters.files.write import check_output, write_table
+from warmcut.adapters.options import GraphOptions
 from warmcut.cli.options import load_edges
 from warmcut.demo import graph as demo_graph
 from warmcut.demo import local_broker
@@ -77,7 +78,7 @@ def _planted_edges() -> tuple[pa.Table, NDArray[np.int64]]:
 
 
 def _file_edges(file: str, reading: FileOptions) -> tuple[pa.Table, None]:
-    edges = with_declared_types(load_edges(file, reading))
+    edges = with_declared_types(load_edges(file, reading, GraphOptions()))
     in_time_order = "time" in edges.column_names and "op" not in edges.column_names
     return edges.sort_by("time") if in_time_order else edges, None
 

@@ -11,32 +11,20 @@ from numpy.typing import NDArray
 
 from warmcut.adapters.arrow import to_numpy
 from warmcut.adapters.columns import RowError, checked_weights, id_column, take, time_column, unwrap
-from warmcut.adapters.headers import find_column, find_columns
-from warmcut.adapters.tables import to_table
+from warmcut.adapters.edges import INSERT, missing_ends, operation
 from warmcut.core.base.arrays import Floats
 from warmcut.core.base.errors import InputError
 from warmcut.core.base.memory import require_memory
 from warmcut.streaming.graph.ids import MISSING, TEXT, Ids
 from warmcut.streaming.graph.settings import LiveSettings
 
-INSERT, DELETE, DELETE_NODE, SKIP = range(4)
+SKIP = 3  # beside the operations of `adapters.edges`: a row that has been left out
 Operations = NDArray[np.uint8]
 
 # Volumes are multiplied by each other, and must stay finite however long a stream runs.
 LARGEST_WEIGHT = 1e100
 # The peak memory that a new edge takes while it is applied, and filtered.
 _ROW_BYTES = 200
-
-_OPERATIONS: dict[str | bool | None, int] = {
-    None: INSERT,
-    "": INSERT,
-    "insert": INSERT,
-    "upsert": INSERT,
-    "delete": DELETE,
-    "delete_node": DELETE_NODE,
-    False: INSERT,
-    True: DELETE,
-}
 
 
 @dataclass(frozen=True)
@@ -152,33 +140,14 @@ class BatchReader:
         return np.array(codes, np.uint8).take(places.astype(np.intp))
 
 
-def table_columns(
-    table: Any, source: Any = None, target: Any = None, weight: Any = "weight", time: Any = None
-) -> dict[str, Any]:
-    """The columns of a batch that an edge table has, under the names that `BatchReader` reads."""
-    # A dict or a pandas frame is read by column, as it may hold objects that Arrow cannot.
-    table = table if hasattr(type(table), "keys") else to_table(table)
-    names = table.column_names if isinstance(table, pa.Table) else list(table.keys())
-    found = {role: find_column(names, role, required=False) for role in ("id", "op")}
-    times = (find_column(names, usual, required=False) for usual in ("time", "timestamp"))
-    found["time"] = next(filter(None, times), None) if time is None else find_column(names, time)
-    others = [name for name in names if name not in found.values()]
-    if others or found["id"] is None:  # deletes by id need no other column
-        ends = find_columns(names if source or target else others, source, target, weight)
-        found = {role: name for role, name in found.items() if name not in ends}
-        found |= dict(zip(("source", "target", "weight"), ends, strict=True))
-    return {role: table[name] for role, name in found.items() if name is not None}
-
-
 def _is_single(name: str, value: Any) -> bool:
     """Whether `value` is one weight, time or operation for all rows."""
     return name in ("weight", "time", "op") and isinstance(value, Real | str | date | np.datetime64)
 
 
 def _operation(name: Any, row: int) -> int:
-    key = name.casefold() if isinstance(name, str) else name
-    if isinstance(key, str | bool | None) and key in _OPERATIONS:
-        return _OPERATIONS[key]
+    if (code := operation(name)) is not None:
+        return code
     raise RowError(row, f"the op {name!r:.40} is none of insert, upsert, delete and delete_node")
 
 
@@ -193,13 +162,11 @@ def _given(values: Any) -> tuple[Any, NDArray[np.int64] | None]:
 
 
 def _check_rows(batch: Batch) -> None:
-    by_id = batch.id is not None and (batch.op == DELETE) & (batch.id.entries["form"] != MISSING)
-    whole_node, has_target = batch.op == DELETE_NODE, batch.target.entries["form"] != MISSING
-    needs_source, needs_target = ~(by_id | (whole_node & has_target)), ~(by_id | whole_node)
-    faults = {
-        "the source is missing": needs_source & (batch.source.entries["form"] == MISSING),
-        "the target is missing": needs_target & ~has_target,
-    }
+    given = (
+        ids is not None and ids.entries["form"] != MISSING
+        for ids in (batch.source, batch.target, batch.id)
+    )
+    faults = missing_ends(batch.op, *given)
     if batch.settings.window is not None:
         untimed = batch.time is None or np.isnan(batch.time)
         faults["the time is missing, and a window needs it"] = untimed & (batch.op == INSERT)

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from warmcut.adapters.edges import DELETE, INSERT
 from warmcut.core.base.arrays import Floats, Indices
 from warmcut.core.base.compiled import bare_kernel, inlined
 from warmcut.core.base.simd import prefetch
-from warmcut.streaming.graph.batch import DELETE, INSERT, Operations
+from warmcut.streaming.graph.batch import Operations
 from warmcut.streaming.graph.editing import RESIDUE, Edits
 from warmcut.streaming.graph.hashing import Table, erase, home, pair_key, probe
 from warmcut.streaming.graph.heap import Heap, pop, push

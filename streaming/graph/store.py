@@ -7,10 +7,11 @@ from itertools import pairwise
 import numpy as np
 
 from warmcut.adapters.columns import id_column
+from warmcut.adapters.edges import DELETE, DELETE_NODE, INSERT
 from warmcut.adapters.graph import Graph
 from warmcut.core.base.arrays import Flags, Floats, Indices
 from warmcut.core.base.errors import InputError
-from warmcut.streaming.graph.batch import DELETE, DELETE_NODE, INSERT, LARGEST_WEIGHT, SKIP, Batch
+from warmcut.streaming.graph.batch import LARGEST_WEIGHT, SKIP, Batch
 from warmcut.streaming.graph.edge_log import EdgeLog
 from warmcut.streaming.graph.editing import Edits
 from warmcut.streaming.graph.growing import Changes, GrowingGraph

@@ -6,9 +6,10 @@ from itertools import islice
 
 import numpy as np
 
+from warmcut.adapters.edges import DELETE, DELETE_NODE, INSERT
 from warmcut.adapters.options import node_text
 from warmcut.core.base.errors import Option
-from warmcut.streaming.graph.batch import DELETE, DELETE_NODE, INSERT, Batch
+from warmcut.streaming.graph.batch import Batch
 from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.kafka.broker import Broker
 from warmcut.streaming.service.kafka.reader import Reader, Record

@@ -7,9 +7,15 @@ import pyarrow as pa
 import pytest
 
 from warmcut import InputError
-from warmcut.adapters.columns import as_list, edge_columns, time_column, weight_column
+from warmcut.adapters.columns import as_list, time_column, weight_column
+from warmcut.adapters.edges import EdgeTable
 
 KINDS = [list, tuple, np.array, pa.array, pd.Series, pd.Index, pl.Series]
+
+
+def edge_columns(*columns):
+    edges = EdgeTable(dict(zip(("source", "target", "weight"), columns, strict=False)))
+    return list(edges.checked().columns.values())
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -5,7 +5,7 @@ import warnings
 from typing import Any
 
 from warmcut.adapters.graph import Graph
-from warmcut.adapters.tables import from_table
+from warmcut.adapters.load import to_graph
 from warmcut.core.base.errors import InputError
 from warmcut.databases.database import EdgeRows
 from warmcut.falkordb.client import OverLimitError, ask, plain_errors, quote
@@ -62,7 +62,7 @@ class EdgeQuery:
         for end in "source", "target":
             if len(table[end]) < sum(counts) or not set(map(type, table[end])) <= {int, str}:
                 raise InputError(f"the query's {end} must always be a node, an integer or text")
-        return from_table(table, "source", "target", weight and "weight", None, repeats)
+        return to_graph(table, weight=weight and "weight", repeats=repeats)
 
     def _columns(self, pages: Pages, ending: str) -> list[Any]:
         query = f"{self._call} {ending}"

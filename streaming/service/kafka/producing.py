@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from warmcut.adapters.arrow import from_numpy, text_scalar, to_numpy
-from warmcut.adapters.files.read import file_types
+from warmcut.adapters.edges import DELETE_NODE, EdgeTable, operation
 from warmcut.core.base.errors import InputError
 from warmcut.streaming.service.kafka.broker import Broker
 from warmcut.streaming.service.kafka.start import PartitionOffsets
@@ -25,9 +25,10 @@ _STEP_ROWS = 500_000
 _STEPS_A_SECOND = 20
 
 
-def with_declared_types(edges: pa.Table) -> pa.Table:
+def with_declared_types(rows: EdgeTable) -> pa.Table:
     """Spell ids as `type:id` if their file has two kinds of node, which a topic cannot say."""
-    for end, kind in zip(("source", "target"), file_types(edges) or (), strict=False):
+    edges = rows.to_arrow()
+    for end, kind in zip(("source", "target"), rows.types or (), strict=False):
         ids = edges[end].cast(pa.large_string())
         typed = pc.binary_join_element_wise(text_scalar(kind), ids, text_scalar(":"))
         edges = edges.set_column(edges.column_names.index(end), end, typed)
@@ -84,7 +85,9 @@ def _check_id_lengths(edges: pa.Table) -> None:
 
 
 def _deletes_nodes(edges: pa.Table) -> bool:
-    return "op" in edges.column_names and "delete_node" in edges["op"].unique().to_pylist()
+    return "op" in edges.column_names and DELETE_NODE in map(
+        operation, edges["op"].unique().to_pylist()
+    )
 
 
 def _hashes(edges: pa.Table) -> NDArray[np.int64]:

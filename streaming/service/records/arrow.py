@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from warmcut.adapters.arrow import from_numpy, is_text
 from warmcut.adapters.columns import time_column
+from warmcut.adapters.times import UNITS
 from warmcut.streaming.service.errors import RecordError
 from warmcut.streaming.service.kafka.reader import Record
 from warmcut.streaming.service.records.edge import (
@@ -16,7 +17,7 @@ from warmcut.streaming.service.records.edge import (
     MAX_ROWS,
     check_not_ahead,
 )
-from warmcut.streaming.service.records.layout import RECORD_TIME, SECONDS, Layout
+from warmcut.streaming.service.records.layout import RECORD_TIME, Layout
 
 STREAM_START = b"\xff\xff\xff\xff"
 
@@ -58,7 +59,7 @@ class ArrowReader:
     def _seconds(self, times: pa.ChunkedArray, record: Record) -> pa.Array:
         seconds = time_column(times, optional=True)
         if pa.types.is_integer(times.type) or pa.types.is_floating(times.type):
-            seconds = seconds * SECONDS[self._layout.time_unit]
+            seconds = seconds / UNITS[self._layout.time_unit]
         check_not_ahead(np.nanmax(seconds, initial=0), record.timestamp)
         return pa.array(seconds, from_pandas=True) if times.null_count else from_numpy(seconds)
 

@@ -93,7 +93,8 @@ class Decoder:
 
     def _batch(self, parts: list[Any]) -> Batch:
         if isinstance(parts[0], pa.Table):
-            return self._live.batch_from(pa.concat_tables(parts))
+            table = pa.concat_tables(parts)
+            return self._live.batch(**dict(zip(table.column_names, table.columns, strict=True)))
         edges = [edge for part in parts for edge in part]
         return self._live.batch(
             [edge.source for edge in edges],

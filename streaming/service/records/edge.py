@@ -1,10 +1,12 @@
 """One edge of a message, and the limits that every record must keep."""
 
 import sys
+from contextlib import suppress
 from typing import Annotated, Any
 
 import msgspec
 
+from warmcut.adapters.edges import missing_ends, operation
 from warmcut.adapters.times import unix_seconds
 from warmcut.core.base.errors import Option
 from warmcut.streaming.service.errors import RecordError
@@ -22,6 +24,8 @@ Id = int | _WholeFloat | Annotated[str, msgspec.Meta(min_length=1, max_length=MA
 
 
 class Edge(msgspec.Struct, gc=False):
+    """A row of the edge table, typed so that msgspec can decode and check it in one step."""
+
     source: Id | None = None
     target: Id | None = None
     weight: Annotated[float, msgspec.Meta(ge=0, le=sys.float_info.max)] | None = None
@@ -33,13 +37,12 @@ class Edge(msgspec.Struct, gc=False):
         if type(self.source) is float or type(self.target) is float or type(self.id) is float:
             ids = (self.source, self.target, self.id)
             self.source, self.target, self.id = (int(i) if type(i) is float else i for i in ids)
-        if self.op:
-            self.op = self.op.casefold()
         if self.source is None or self.target is None:
-            if self.op == "delete" and self.id is not None:
-                return
-            if self.op != "delete_node" or self.source is self.target:
-                raise ValueError(f"the {'source' if self.source is None else 'target'} is missing")
+            # A batch would find this too, but only by halving itself down to the one record.
+            given = (value is not None for value in (self.source, self.target, self.id))
+            for fault, found in missing_ends(operation(self.op), *given).items():
+                if found:
+                    raise ValueError(fault)
 
 
 def check_long_integers(edges: list[Edge]) -> None:
@@ -49,12 +52,13 @@ def check_long_integers(edges: list[Edge]) -> None:
         raise RecordError(f"an id is longer than {MAX_ID_LENGTH} characters")
 
 
-def seconds_of(time: object, unit: float) -> float:
-    """Unix seconds from a number of `unit` seconds, or from ISO text (UTC unless it says)."""
+def seconds_of(time: object, per_second: int) -> float:
+    """Unix seconds from a number of units, or from ISO text (UTC unless it says)."""
     if isinstance(time, str) and (seconds := unix_seconds(time)) is not None:
         return seconds
     if isinstance(time, int | float) and not isinstance(time, bool):
-        return time * unit
+        with suppress(OverflowError):
+            return time / per_second
     raise RecordError(f"the time {time!r:.80} is neither a number nor an ISO 8601 time")
 
 

@@ -9,6 +9,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from warmcut.adapters.edges import INSERT, operation
+from warmcut.adapters.times import UNITS
 from warmcut.streaming.service.errors import RecordError
 from warmcut.streaming.service.kafka.reader import Record
 from warmcut.streaming.service.records import changes
@@ -20,7 +22,7 @@ from warmcut.streaming.service.records.edge import (
     check_not_ahead,
     seconds_of,
 )
-from warmcut.streaming.service.records.layout import RECORD_TIME, SECONDS, Layout, lookup, matches
+from warmcut.streaming.service.records.layout import RECORD_TIME, Layout, lookup, matches
 
 _STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
@@ -34,7 +36,7 @@ class JsonReader:
     def __init__(self, layout: Layout, timed: bool) -> None:
         self._layout = layout
         self._paths = layout.paths(timed)
-        self._timed = timed
+        self._timed, self._per_second = timed, UNITS[layout.time_unit]
         self._read_change = changes.READERS.get(layout.format)
         # Our own field names go straight from bytes to edges, with no dictionary in between.
         is_native = layout.format == "plain" and not layout.fields and not layout.where
@@ -91,7 +93,7 @@ class JsonReader:
         if self._timed and "time" not in self._layout.fields:
             committed = change.committed
             if isinstance(committed, int):
-                committed = committed * SECONDS["ms"] / SECONDS[self._layout.time_unit]
+                committed = committed * self._per_second / UNITS["ms"]
             rows = [row | {"time": committed} if row.get("time") is None else row for row in rows]
         return rows
 
@@ -99,9 +101,9 @@ class JsonReader:
         if self._paths.get("time") == RECORD_TIME:
             edge.time = record.timestamp / 1000
         elif edge.time is not None:
-            edge.time = seconds_of(edge.time, SECONDS[self._layout.time_unit])
+            edge.time = seconds_of(edge.time, self._per_second)
             check_not_ahead(edge.time, record.timestamp)
-        elif edge.op not in ("delete", "delete_node"):
+        elif operation(edge.op) == INSERT:
             raise RecordError("the time is missing, and the window needs it")
 
 

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from warmcut.adapters.options import ROLES
 from warmcut.core.base.errors import InputError
 
-FIELDS = ("source", "target", "weight", "time", "id", "op")
 FORMATS = ("plain", "debezium", "neo4j")
-SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 RECORD_TIME = "@record"
 """As the path of `time`: the timestamp of the Kafka record."""
 
@@ -25,14 +24,14 @@ class Layout:
     time_unit: str = "s"
 
     def __post_init__(self) -> None:
-        if unknown := sorted(self.fields.keys() - set(FIELDS)):
-            raise InputError(f"an edge has no field {unknown[0]!r}, only {', '.join(FIELDS)}")
+        if unknown := sorted(self.fields.keys() - set(ROLES)):
+            raise InputError(f"an edge has no field {unknown[0]!r}, only {', '.join(ROLES)}")
         if "" in (self.fields.get("source"), self.fields.get("target")):
             raise InputError("the fields source and target need a path")
 
     def paths(self, timed: bool) -> dict[str, str]:
         """The path of each field that is read. Times are read only for a window."""
-        paths = {name: name for name in FIELDS} | _PRESETS.get(self.format, {}) | dict(self.fields)
+        paths = {name: name for name in ROLES} | _PRESETS.get(self.format, {}) | dict(self.fields)
         unread = {"time": not timed, "op": self.format != "plain"}
         return {name: path for name, path in paths.items() if path and not unread.get(name)}
 

@@ -20,6 +20,7 @@ import warmcut
 from warmcut.adapters.dask import features
 from warmcut.adapters.dask.load import load
 from warmcut.adapters.dask.workers import Workers
+from warmcut.adapters.options import ColumnNames, GraphOptions
 from warmcut.cli import main
 from warmcut.core.spectral.features import regularizer, sketch
 from warmcut.core.spectral.laplacian import Laplacian
@@ -53,7 +54,7 @@ def cluster(edges, k=None, *, blocks=2, partitions=3, settings=(), **options):
 def loaded(edges, blocks, repeats="sum"):
     with dask.config.set({"warmcut.blocks": blocks}):
         spread = dd.from_pandas(edges, npartitions=3)
-        return load(Workers(), spread, (None, None, "weight"), None, repeats)[0]
+        return load(Workers(), spread, ColumnNames(), GraphOptions(repeats))[0]
 
 
 def random_rows():
@@ -185,6 +186,18 @@ def test_ignored_nodes_and_hubs_lose_their_edges(client):
 def test_bad_input_is_named(client, rows, options, message):
     with pytest.raises(warmcut.InputError, match=message):
         cluster(frame(rows), **options)
+
+
+def test_a_change_log_is_refused_even_where_its_rows_lie_apart(client):
+    edges = frame(TRIANGLES)
+    for columns in (
+        {"op": [False] * 6 + [True]},
+        {"Op": [None] * 6 + ["delete_node"]},
+        {"op": "upsert", "id": ["e", *[""] * 5, "e"]},
+    ):
+        with pytest.raises(warmcut.InputError, match="change log"):
+            cluster(edges.assign(**columns))
+    assert cluster(edges.assign(op="upsert", id=range(7))).totals.volume.sum() == 14
 
 
 def test_the_command_reads_and_writes_parquet(client, tmp_path, monkeypatch):

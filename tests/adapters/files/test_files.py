@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from warmcut import InputError, TooLargeError, WarmcutError, to_graph
 from warmcut.adapters.files import body
 from warmcut.adapters.files.options import FileOptions
-from warmcut.adapters.files.read import file_types, read_edges, read_graph
+from warmcut.adapters.files.read import read_edges, read_graph
 from warmcut.core.base.errors import with_flags
 
 CLEAN = "source,target,weight\n1,2,0.5\n2,3,1250\n3,1,2\n"
@@ -38,7 +38,9 @@ def save(tmp_path):
 
 
 def rows(path, **options):
-    return list(zip(*read_edges(path, FileOptions(**options)).to_pydict().values(), strict=True))
+    return list(
+        zip(*read_edges(path, FileOptions(**options)).to_arrow().to_pydict().values(), strict=True)
+    )
 
 
 def written(write, *args, **options):
@@ -266,7 +268,7 @@ def test_a_stream_keeps_its_times_ids_and_operations(save):
     ],
 )
 def test_a_file_can_declare_its_node_types(save, text, types):
-    assert file_types(read_edges(save(text))) == types
+    assert read_edges(save(text)).types == types
     assert to_graph(save(text)).nodes == [(types[0], 1), (types[1], 1)]
 
 

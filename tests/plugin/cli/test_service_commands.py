@@ -69,6 +69,22 @@ def test_an_export_starts_the_graph_and_the_topic_goes_on_from_it(stream, tmp_pa
     assert groups(labels) == [set("abc"), set("xyz")]
 
 
+def test_a_column_called_id_reaches_the_service_only_if_asked(stream, tmp_path):
+    (path := tmp_path / "mails.csv").write_text("id,source,target\nm,a,b\nm,a,c\n")
+    where = ["--bootstrap", stream.address, "--edges-topic", stream.topics.edges]
+    assert "pass --no-id" in run("produce", path, *where).output
+    produce(stream, path, "--json", "--no-id")
+    produce(stream, path, "--json", "--id", "id")
+    assert [m.get("id") for m in stream.messages(stream.topics.edges)] == [None, None, "m", "m"]
+
+    flags = ["--initial", path, "--start-from", "0:2"]
+    with stream.process(*flags) as process:
+        assert process.wait() == 1
+    assert "pass --initial-column id=id; if every row counts" in stream.log()
+    with stream.process(*flags, "--initial-column", "id="):
+        assert stream.epoch(edge_offsets={"0": 4})["total_weight"] == 3
+
+
 def test_produce_keeps_a_pair_in_one_partition_and_its_topic_for_ever(stream, tmp_path):
     rng = np.random.default_rng(0)
     names = np.array([f"{i}-" + "x" * 500 for i in range(30)])

@@ -11,9 +11,10 @@ import pyarrow as pa
 import pytest
 from msgspec.json import encode
 
+from warmcut.adapters.options import ROLES
 from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.records.decoder import Decoder
-from warmcut.streaming.service.records.layout import FIELDS, FORMATS, Layout
+from warmcut.streaming.service.records.layout import FORMATS, Layout
 from warmcut.streaming.service.records.rejections import mismatch
 
 Record = namedtuple("Record", "partition offset timestamp key value")
@@ -158,9 +159,9 @@ def test_no_column_of_any_type_stops_the_stream():
         pa.RunEndEncodedArray.from_arrays([1], [1]),
     ]
     good = {"source": [1], "target": [2], "time": [NOW]}
-    messages = [arrow(**good | {name: kind}) for name in FIELDS for kind in kinds for _ in "ab"]
+    messages = [arrow(**good | {name: kind}) for name in ROLES for kind in kinds for _ in "ab"]
     values = [True, None, 1.5, -1, 10**400, "x", "", [], [[]], {}, {"type": "F64", "F64": []}]
-    messages += [edge(1, 2, time=NOW) | {name: value} for name in FIELDS for value in values]
+    messages += [edge(1, 2, time=NOW) | {name: value} for name in ROLES for value in values]
     changes = [envelope("u", before, after) for before in values for after in values]
     changes += [({"k": value}, envelope("c", after=edge(1, 2), ts_ms=value)) for value in values]
     changes += [relationship("u", "5:1", "b", after={"weight": v}, start=v) for v in values]

@@ -1,4 +1,4 @@
-"""The layout of a delimited file, judged from its first lines: delimiter, title and header."""
+"""The dialect of a delimited file, judged from its first lines: delimiter, title and header."""
 
 import csv
 import io
@@ -27,7 +27,7 @@ _FILLER = b' \t\f\n,;|"'
 
 
 @dataclass(frozen=True)
-class Layout:
+class Dialect:
     delimiter: str
     names: list[str]  # without a header: "1", "2", ...
     header: bytes | None
@@ -43,13 +43,13 @@ class _Line(NamedTuple):
     end: int
 
 
-def find_layout(data: bytes, options: FileOptions) -> Layout:
+def find_dialect(data: bytes, options: FileOptions) -> Dialect:
     lines, comments = _first_lines(data)
     delimiter = options.delimiter
     if lines and (hint := re.fullmatch(r'"?sep=(.)"?', lines[0].text)):  # Excel's own note
         delimiter, lines = delimiter or hint[1], lines[1:]
     if not lines:
-        raise InputError("there are no edges in it")
+        raise InputError(f"there are no {options.ROWS} in it")
     delimiter = delimiter or _choose_delimiter([line.text for line in lines])
 
     marked = [line for line in lines if re.fullmatch(LOOSE_COMMENT, line.text.encode())]
@@ -71,12 +71,12 @@ def find_layout(data: bytes, options: FileOptions) -> Layout:
     if has_header is None:
         has_header = _is_header(rows[first], rows[first + 1 :], data, lines[first], options)
     if not rows[first + has_header :]:
-        raise InputError("there are no edges in it")
+        raise InputError(f"there are no {options.ROWS} in it")
     if has_header and options.source is None:
         _refuse_shifted(rows[first], rows[first + 1 :])
     above = [line.text for line in comments if line.start < lines[first].start]
     names = rows[first] if has_header else _commented_names(above, delimiter, width)
-    return Layout(
+    return Dialect(
         delimiter,
         names + [""] * (width - len(names)) if names else [str(n + 1) for n in range(width)],
         data[lines[first].start : lines[first].end].rstrip(b"\n") if has_header else None,
@@ -169,7 +169,7 @@ def _first_row(rows: list[list[str]], options: FileOptions) -> int:
         if (filled > 1 and not prose) or (is_number(row[0]) and len(row) > 1):
             return place
     raise InputError(
-        "no line has two columns, for the two ends of an edge. "
+        f"no line has two columns, for a {' and a '.join(options.ENDS)}. "
         "If the columns are parted by something unusual, pass ",
         Option("delimiter", ...),
     )
@@ -217,7 +217,7 @@ def _is_header(
     if any(map(is_number, row)):
         lone_word = row[0].isalpha() and not _occurs(row[0], data, line.end)
         if lone_word and len(below) > 1 and all(map(_begins_with_numbers, below)):
-            raise _unsure(line)  # a title such as "Friends 2024"
+            raise _unsure(line, options)  # a title such as "Friends 2024"
         return False
     columns = [[cells[place] for cells in below if cells[place:]] for place in range(len(row))]
     columns = [cells if name else [] for name, cells in zip(row, columns, strict=True)]
@@ -232,14 +232,14 @@ def _is_header(
         shapes = set(map(_shape, cells))
         if shapes and all(digits for _, digits in shapes):
             return _shape(name) not in shapes
-    raise _unsure(line)
+    raise _unsure(line, options)
 
 
-def _unsure(line: _Line) -> InputError:
-    return InputError(
-        f"cannot tell whether the line {line.text!r:.80} names the columns or is an edge. Pass ",
-        *(Option("header", True), " or ", Option("header", False)),
+def _unsure(line: _Line, options: FileOptions) -> InputError:
+    doubt = (
+        f"cannot tell whether the line {line.text!r:.80} names the columns or is a row of data. "
     )
+    return InputError(doubt, *options.HEADER_ADVICE)
 
 
 def _occurs(name: str, data: bytes, start: int) -> bool:
