@@ -44,6 +44,10 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet uv
 	touch $@
 
+# The demo gets what a user's pip would choose, also on a Python that is newer than the pins.
+PINS = --constraint constraints.txt
+.venv/demo.installed: PINS =
+
 .venv/%.installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[$*]"
+	$(BIN)/python -m pip install --quiet $(PINS) --editable ".[$*]"
 	touch $@
