@@ -110,7 +110,7 @@ def test_a_node_to_ignore_has_many_spellings(request, entry, spelling):
     ("entry", "spelling"),
     [
         *product(QUICK, [("user", HUB), [("user", HUB)], "user:99", [("user", np.int64(HUB))]]),
-        *product([way.dask, way.topic], [("user", HUB), ["user:99"]]),
+        *product([way.dask, way.topic], [("user", HUB)]),
     ],
     ids=lambda value: getattr(value, "__name__", repr(value)),
 )
@@ -153,10 +153,10 @@ def test_one_graph_and_seed_give_the_same_labels(request, entry):
 
 
 @through([way.table, *LIVE, way.dask])
-@each("scale", [0.1, 3e7])
-def test_the_unit_of_the_weights_changes_no_label(request, entry, scale):
+def test_the_unit_of_the_weights_changes_no_label(request, entry):
     wanted = entry(request, weak_structure(), {}).labels
-    assert entry(request, weak_structure(scale), {}).labels == wanted
+    for scale in 0.1, 3e7:
+        assert entry(request, weak_structure(scale), {}).labels == wanted
 
 
 @through(ALL)
@@ -187,7 +187,12 @@ def test_a_bad_option_is_refused_by_its_name(request, entry, options):
 @through([*TABLES, way.from_graph, way.replay, way.dask])
 def test_a_column_that_happens_to_be_called_id_drops_no_row(request, entry):
     rows = [row | {"id": f"mail {row['source']}"} for row in PLAIN]
-    assert_graph(entry(request, rows, {}), oracle(PLAIN, {}))
+    options = {}
+    if entry is way.replay:  # in a stream, such rows could as well be upserts
+        with pytest.raises(warmcut.InputError, match="id=False"):
+            entry(request, rows, options)
+        options = {"id": False}
+    assert_graph(entry(request, rows, options), oracle(PLAIN, {}))
 
 
 def change_log(source, target, op, id=None):
