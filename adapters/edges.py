@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from warmcut.adapters.arrow import from_numpy, is_text, text_scalar
 from warmcut.adapters.columns import (
+    Column,
     column_to_arrow,
     compact,
     id_column,
@@ -54,8 +55,7 @@ class EdgeTable:
         the two ids `ends`.
         """
         columns, optional = dict(self.columns), "op" in self.columns
-        source = compact(id_column(columns["source"], ends[0]))
-        target = compact(id_column(columns["target"], ends[1]))
+        source, target = _nodes(columns["source"], ends[0]), _nodes(columns["target"], ends[1])
         if len(source) != len(target):
             raise InputError(f"there are {len(source)} sources but {len(target)} targets")
         if "weight" in columns:
@@ -177,19 +177,37 @@ def missing_ends(op: Any, has_source: Any, has_target: Any, has_id: Any) -> dict
     }
 
 
+def _nodes(values: Any, name: str) -> Column:
+    ids = id_column(values, name)
+    try:
+        if isinstance(ids, list) and ids and type(ids[0]) is str:
+            "".join(ids).encode()
+    except (TypeError, UnicodeEncodeError):  # Arrow cannot hold a file name that is not UTF-8
+        return ids
+    return compact(ids)
+
+
 def _distinct(column: Any) -> list[Any]:
     values = unwrap(column, "op")
-    if isinstance(values, list):  # pandas leaves NaN where text is missing
-        return list({value if isinstance(value, str | bool) else None for value in values})
+    if isinstance(values, list):
+        return list(
+            {value if isinstance(value, str | bool) else str(value) for value in _present(values)}
+        )
     values = from_numpy(values) if isinstance(values, np.ndarray) else values
     return [] if pa.types.is_nested(values.type) else list(values.unique().to_pylist())
+
+
+def _present(values: list[Any]) -> list[Any]:
+    """Without None, and without the NaN and NA that pandas leaves where text is missing."""
+    values = [value.item() if isinstance(value, np.generic) else value for value in values]
+    return [value for value in values if value is not None and (value == value) is True]
 
 
 def _given_ids(column: Any) -> pa.Array:
     """The edge ids that are neither null nor empty."""
     ids = unwrap(column, "id")
     if isinstance(ids, list):
-        ids = [value for value in ids if value is not None and (value == value) is True]
+        ids = _present(ids)
     ids = column_to_arrow(ids)
     if pa.types.is_nested(ids.type):
         return pa.nulls(0)

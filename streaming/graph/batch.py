@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from numbers import Real
 from typing import Any
 
@@ -127,28 +128,27 @@ class BatchReader:
         return np.full(self._count, time_column(values, optional=True))
 
     def _operations(self) -> Operations:
-        if "op" not in self._columns:
-            return np.full(self._count, _operation(self._single.get("op"), 0), np.uint8)
-        values = self._columns["op"]
-        if not isinstance(values, pa.Array) or values.type == pa.null():
+        values = self._columns.get("op", [self._single.get("op")])
+        if isinstance(values, pa.Array) and values.type != pa.null():
+            encoded = values.dictionary_encode(null_encoding="encode")
+            names, places = encoded.dictionary.to_pylist(), to_numpy(encoded.indices)
+        else:
             names = values if isinstance(values, list) else values.tolist()
-            return np.array([_operation(name, row) for row, name in enumerate(names)], np.uint8)
-        encoded = values.dictionary_encode(null_encoding="encode")
-        places = to_numpy(encoded.indices)
-        names = enumerate(encoded.dictionary.to_pylist())
-        codes = [_operation(name, int(np.argmax(places == place))) for place, name in names]
-        return np.array(codes, np.uint8).take(places.astype(np.intp))
+            places = np.arange(len(names))
+        is_text = set(map(type, names)) <= {str, type(None)}  # which can be looked up once each
+        codes = list(map(cache(operation) if is_text else operation, names))
+        if None in codes:
+            place = codes.index(None)
+            problem = (
+                f"the op {names[place]!r:.40} is none of insert, upsert, delete and delete_node"
+            )
+            raise RowError(int(np.argmax(places == place)), problem)
+        return np.full(self._count, np.array(codes, np.uint8).take(places.astype(np.intp)))
 
 
 def _is_single(name: str, value: Any) -> bool:
     """Whether `value` is one weight, time or operation for all rows."""
     return name in ("weight", "time", "op") and isinstance(value, Real | str | date | np.datetime64)
-
-
-def _operation(name: Any, row: int) -> int:
-    if (code := operation(name)) is not None:
-        return code
-    raise RowError(row, f"the op {name!r:.40} is none of insert, upsert, delete and delete_node")
 
 
 def _given(values: Any) -> tuple[Any, NDArray[np.int64] | None]:

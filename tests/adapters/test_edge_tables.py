@@ -180,3 +180,7 @@ def test_errors_in_a_file_of_labels_speak_of_labels(tmp_path):
         warmcut.certify([("é", "b")], pd.read_csv(path, encoding="cp1252"), **columns).ratio_cut
         == 2
     )
+
+
+def test_text_that_is_not_unicode_comes_back_as_it_went_in():
+    assert to_graph([("caf\udce9", "b")]).nodes == ["b", "caf\udce9"]

@@ -1,7 +1,7 @@
 """One edge of a message, and the limits that every record must keep."""
 
 import sys
-from contextlib import suppress
+from functools import lru_cache
 from typing import Annotated, Any
 
 import msgspec
@@ -39,10 +39,15 @@ class Edge(msgspec.Struct, gc=False):
             self.source, self.target, self.id = (int(i) if type(i) is float else i for i in ids)
         if self.source is None or self.target is None:
             # A batch would find this too, but only by halving itself down to the one record.
-            given = (value is not None for value in (self.source, self.target, self.id))
-            for fault, found in missing_ends(operation(self.op), *given).items():
-                if found:
-                    raise ValueError(fault)
+            has_source, has_target = self.source is not None, self.target is not None
+            if fault := _missing_end(self.op, has_source, has_target, self.id is not None):
+                raise ValueError(fault)
+
+
+@lru_cache(maxsize=64)
+def _missing_end(op: str | None, *given: bool) -> str | None:
+    faults = missing_ends(operation(op), *given)
+    return next(filter(faults.get, faults), None)
 
 
 def check_long_integers(edges: list[Edge]) -> None:
@@ -56,9 +61,8 @@ def seconds_of(time: object, per_second: int) -> float:
     """Unix seconds from a number of units, or from ISO text (UTC unless it says)."""
     if isinstance(time, str) and (seconds := unix_seconds(time)) is not None:
         return seconds
-    if isinstance(time, int | float) and not isinstance(time, bool):
-        with suppress(OverflowError):
-            return time / per_second
+    if (type(time) is int or type(time) is float) and abs(time) <= sys.float_info.max:
+        return time / per_second
     raise RecordError(f"the time {time!r:.80} is neither a number nor an ISO 8601 time")
 
 
