@@ -141,6 +141,13 @@ def test_replay_takes_the_options_of_the_command(given):
     assert set(history["node"].to_pylist()[-2:]) == {"source:1", "target:b"}
 
 
+def test_the_replay_command_merges_small_clusters(tmp_path):
+    triangles = {"source": [0, 1, 2, 2, 3, 4, 5], "target": [1, 2, 0, 3, 4, 5, 3], "time": 0}
+    pd.DataFrame(triangles).to_csv(path := tmp_path / "edges.csv", index=False)
+    assert "2 births" in run("replay", path).stderr
+    assert "1 birth," in run("replay", path, "--min-cluster-size", 4).stderr
+
+
 READERS = {
     "cluster": lambda path, **options: warmcut.cluster(path, **options).graph.n,
     "to_graph": lambda path, **options: to_graph(path, **options).n,
