@@ -9,7 +9,12 @@ from zipfile import ZipFile
 
 import msgspec
 import numpy as np
-from numpy.lib.format import read_array
+from numpy.lib.format import (
+    header_data_from_array_1_0,
+    read_array,
+    write_array,
+    write_array_header_1_0,
+)
 from numpy.typing import NDArray
 
 from warmcut.adapters.files.atomic import atomic_write
@@ -39,11 +44,11 @@ class Snapshot:
         values = {name: value for name, value in self.state.items() if name not in own}
         header = {"version": VERSION, "values": values, "metadata": self.metadata}
         header |= {"state": list(own), "arrays": list(self.arrays)}
-        members: dict[str, Any] = {"header": np.frombuffer(msgspec.json.encode(header), np.uint8)}
-        for folder, arrays in ("state", own), ("arrays", self.arrays):
-            members |= {f"{folder}/{quote(name)}": array for name, array in arrays.items()}
-        with atomic_write(path) as file:
-            np.savez(file, **members)
+        with atomic_write(path) as file, ZipFile(file, "w") as archive:
+            _add(archive, "header", np.frombuffer(msgspec.json.encode(header), np.uint8))
+            for folder, arrays in ("state", own), ("arrays", self.arrays):
+                for name, array in arrays.items():
+                    _add(archive, f"{folder}/{quote(name)}", array)
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "Snapshot":
@@ -60,6 +65,15 @@ class Snapshot:
             except Exception as error:  # zipfile and NumPy have a dozen kinds for a wrong byte
                 problem = f"{path} is not a saved live graph, or it is damaged: {error}"
                 raise InputError(problem) from error
+
+
+def _add(archive: ZipFile, name: str, array: NDArray[Any]) -> None:
+    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+        if array.dtype.kind in "biuf" and array.flags.c_contiguous:  # `write_array` would copy it
+            write_array_header_1_0(member, header_data_from_array_1_0(array))
+            member.write(array.reshape(-1).view(np.uint8).data)
+        else:
+            write_array(member, array)
 
 
 def _read(file: IO[bytes], path: object) -> tuple[State, dict[str, Any], dict[str, Any]]:

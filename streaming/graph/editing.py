@@ -95,7 +95,8 @@ def _prefetch_ahead(rows: Storage, nodes: Indices, at: int) -> None:
     prefetch(rows.neighbours, rows.start[near])
     prefetch(rows.neighbours, rows.end[near])
     prefetch(rows.weights, rows.end[near])
-    prefetch(rows.given, rows.end[near])
+    if not rows.shares_weights:
+        prefetch(rows.given, rows.end[near])
 
 
 @inlined
@@ -162,8 +163,9 @@ def _append(rows: Storage, node: int, neighbour: int) -> int:
 
 @inlined
 def _copy_entry(rows: Storage, old: int, new: int) -> None:
-    rows.neighbours[new] = rows.neighbours[old]
-    rows.weights[new], rows.given[new] = rows.weights[old], rows.given[old]
+    rows.neighbours[new], rows.weights[new] = rows.neighbours[old], rows.weights[old]
+    if not rows.shares_weights:
+        rows.given[new] = rows.given[old]
 
 
 @inlined

@@ -140,26 +140,23 @@ class GrowingGraph:
 
     def unpack(self, packed: PackedGraph) -> None:
         """Fill a graph that has no edges."""
-        lengths, neighbours, given, kept, degree, *totals = packed
+        lengths, self._neighbours, self._given, kept, degree, *totals = packed
         self.total_weight, self.given_weight, self._unit = totals
-        weights = given if _round_all(given, self._unit, given[:0]) else self._own(given)
-        offsets = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+        if self._unit in (0, 1) and _are_rounded(self._given):
+            self._weights = self._given
+        self.end = np.cumsum(lengths, dtype=np.int64)
+        self.start, self.degree, self.kept = self.end - lengths, copied(degree), copied(kept)
         if len(degree) != len(lengths):
-            degree = Adjacency.from_csr(offsets, neighbours, weights).degree
-            self.total_weight = float(degree.sum()) / 2
-        self.start, self.end, self.degree, self.kept = (
-            offsets[:-1],
-            offsets[1:],
-            copied(degree),
-            copied(kept),
-        )
-        self._neighbours, self._weights, self._given = neighbours, weights, given
-        self._indexed, self._counts[USED] = np.zeros(len(lengths), np.bool_), len(neighbours)
-        self.nodes, self.edges = int(np.count_nonzero(self.present())), len(neighbours) // 2
+            sums = Adjacency.from_csr(
+                np.append(0, self.end), self._neighbours, self._own(self._given)
+            )
+            self.degree, self.total_weight = sums.degree, float(sums.degree.sum()) / 2
+        self._indexed, self._counts[USED] = np.zeros(len(lengths), np.bool_), len(self._given)
+        self.nodes, self.edges = int(np.count_nonzero(self.present())), len(self._given) // 2
         self._repack(0)
 
-    def _own(self, given: Floats) -> Floats:
-        own = np.empty(len(given))
+    def _own(self, given: Floats, room: int = 0) -> Floats:
+        own = np.zeros(max(len(given), room))
         _round_all(given, self._unit, own)
         return own
 
@@ -180,23 +177,17 @@ class GrowingGraph:
                 self.given_weight = float(self.pairs_at(self.everyone())[2].sum()) / 2
 
     def _repack(self, wanted: int) -> None:
-        old, given, lengths = self.adjacency, self.as_given, self.lengths()
+        old, lengths, shared = self.as_given, self.lengths(), self._given is self._weights
         room = np.where(lengths > 0, lengths + lengths // 2 + 3, 0)
         self.limit = np.cumsum(room)
         self.start = self.limit - room
         self.end = self.start + lengths
         used = self._counts[USED] = int(room.sum())
         # Each packing reads every node and edge, so it must buy room in proportion to both.
-        self._neighbours = np.zeros(2 * used + len(room) + wanted, np.int32)
-        shared, self._weights = self._given is self._weights, self._laid_out(old)
-        self._given = self._weights if shared else self._laid_out(given)
-
-    def _laid_out(self, rows: Adjacency) -> Floats:
-        """Copy `rows` to where `start` says. Returns a new array for their weights."""
-        weights = np.zeros(len(self._neighbours))
-        laid = Adjacency(self.start, self.end, self._neighbours, weights, self.degree)
-        over_blocks(_copy_rows, rows.n, self.edges, rows, self.everyone(), laid)
-        return weights
+        capacity = 2 * used + len(room) + wanted
+        self._neighbours, self._given = np.zeros(capacity, np.int32), np.zeros(capacity)
+        over_blocks(_copy_rows, old.n, self.edges, old, self.everyone(), self.as_given)
+        self._weights = self._given if shared else self._own(self._given[:used], capacity)
 
     def _make_room(self, source: int, target: int, edits_left: int) -> None:
         """Provide whatever `edit` stopped for at this pair."""
@@ -235,12 +226,14 @@ def _copy_rows(first: int, last: int, graph: Adjacency, nodes: Indices, out: Adj
 
 
 @bare_kernel
-def _round_all(given: Floats, unit: float, own: Floats) -> bool:
-    """Returns whether that changes none. With an empty `own`, this only asks."""
+def _round_all(given: Floats, unit: float, own: Floats) -> None:
+    for at in range(len(given)):
+        own[at] = round_weight(given[at] / unit)
+
+
+@bare_kernel
+def _are_rounded(given: Floats) -> bool:
     same = True
     for at in range(len(given)):
-        weight = round_weight(given[at] / unit)
-        same &= weight == given[at]
-        if len(own):
-            own[at] = weight
+        same &= round_weight(given[at]) == given[at]
     return same

@@ -44,4 +44,4 @@ def pop(heap: Heap, size: int) -> None:
 
 @inlined
 def _is_earlier(time: float, arrival: int, other: Any) -> bool:
-    return bool((time < other["time"]) | ((time == other["time"]) & (arrival < other["arrival"])))
+    return bool(arrival < other["arrival"] if time == other["time"] else time < other["time"])

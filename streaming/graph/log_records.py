@@ -72,16 +72,18 @@ def post(log: Log, rows: SlotBatch, first: int, replace: bool, edits: Edits) -> 
 
 @inlined
 def _expire_earliest(log: Log, edits: Edits) -> None:
-    top = log.expiry_heap[0]
-    place, record = top["record"], log.records[top["record"]]
+    heap, top = log.expiry_heap, log.expiry_heap[0]
+    time, arrival, place = top["time"], top["arrival"], top["record"]
+    pop(heap, log.counts[TIMED])
+    log.counts[TIMED] -= 1
+    prefetch(log.records, heap[0]["record"])
+    record = log.records[place]
     head = record["head"]
     # The entry may be that of a row that has since been replaced or deleted.
-    if head >= 0 and record["time"] == top["time"] and record["source"] == top["arrival"]:
+    if head >= 0 and record["time"] == time and record["source"] == arrival:
         log.counts[EXPIRED] += log.records[head]["source"] != log.records[head]["target"]
         _strike(log, place)
         _flush_pair(log, head, edits)
-    pop(log.expiry_heap, log.counts[TIMED])
-    log.counts[TIMED] -= 1
 
 
 @inlined

@@ -172,13 +172,17 @@ def test_a_newer_version_is_refused(saved, monkeypatch):
 
 def test_a_snapshot_is_a_copy_with_the_callers_own_data(saved):
     live, offsets, grid = LiveClustering.load(saved), {"edges": [5]}, np.arange(6).reshape(2, 3).T
-    snapshot = live.snapshot(offsets, {"grid": grid, "../\0": np.empty((0, 2))})
+    snapshot = live.snapshot(
+        offsets, {"grid": grid, "day": np.array(["2020"], "M8[D]"), "../\0": np.empty((0, 2))}
+    )
     live.remove_nodes(["a"])
     offsets["edges"][0] = 6
     snapshot.write(saved)
     read = Snapshot.read(saved)
     assert read.metadata == {"edges": [5]}
-    np.testing.assert_equal(read.arrays, {"grid": grid, "../\0": np.empty((0, 2))})
+    np.testing.assert_equal(
+        read.arrays, {"grid": grid, "day": np.array(["2020"], "M8[D]"), "../\0": np.empty((0, 2))}
+    )
     assert "a" in LiveClustering.restore(read)
 
 
