@@ -85,10 +85,13 @@ def read(file: IO[bytes]) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any
         {name.removeprefix(part): value for name, value in values.items() if name.startswith(part)}
         for part in ("state.", "arrays.")
     )
-    return _migrated(old), values["metadata"], arrays
+    return migrated(old), values["metadata"], arrays
 
 
-def _migrated(old: dict[str, Any]) -> dict[str, Any]:
+def migrated(old: dict[str, Any]) -> dict[str, Any]:
+    """The state in format 2, which it may be in already."""
+    if "store.barred" not in old:
+        return old
     state = {name: old[was] for name, was in _RENAMED.items()}
     state["node.neighbour_count"] = old["store.graph.end"] - old["store.graph.start"]
     state["graph.unit"] = 1.0 if old["store.graph.edges"] else 0.0

@@ -66,6 +66,10 @@ class Snapshot:
                 problem = f"{path} is not a saved live graph, or it is damaged: {error}"
                 raise InputError(problem) from error
 
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        """A pickle of a live graph is its snapshot, perhaps from an older warmcut."""
+        vars(self).update(fields, state=format1.migrated(fields["state"]))
+
 
 def _add(archive: ZipFile, name: str, array: NDArray[Any]) -> None:
     with archive.open(f"{name}.npy", "w", force_zip64=True) as member:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import pickle
 import shutil
 
 import pytest
@@ -50,6 +51,11 @@ def test_clear_clusters_keep_their_ids_and_retired_ones_stay_retired(load, name)
         assert labels["200"] >= told["next_cluster"]
     kept = [node for node in ("1", "12", "22", "41") if labels[node] == told["labels"][node]]
     assert len(kept) >= (3 if name == "k" else 4)  # with k given, the island needs a place
+
+
+def test_a_pickled_graph_opens_whole():
+    live, told = pickle.loads((FOLDER / "hubs.pickle").read_bytes()), recorded("hubs")
+    assert (contents(live), clusters(live)) == (told["contents"], told["clusters"])
 
 
 def test_the_callers_own_data_is_kept():

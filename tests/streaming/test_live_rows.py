@@ -1,4 +1,4 @@
-"""What rows mean to a live graph: ids, deletes, windows, barred nodes and bad batches."""
+"""What rows mean to a live graph: ids, deletes, windows, excluded nodes and bad batches."""
 
 import gc
 import pkgutil

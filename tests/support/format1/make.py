@@ -2,6 +2,7 @@
 
 import base64
 import json
+import pickle
 import shutil
 import tempfile
 from datetime import date, datetime
@@ -130,6 +131,8 @@ if __name__ == "__main__":
         own = {"offsets": {"edges": [5]}}, {"grid": grid, "no.rows": np.empty((0, 2))}
         live.snapshot(*own if name == "plain" else ()).write(FOLDER / f"{name}.warmcut")
         describe(name)
+        if name == "hubs":
+            (FOLDER / "hubs.pickle").write_bytes(pickle.dumps(live))
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "broker").mkdir()
         with LocalBroker(Path(folder, "broker")) as broker:
