@@ -87,13 +87,16 @@ class Graph:
         return [Hub(node, size, size / (self.n - 1)) for node, size in found]
 
     def without(self, ignore_nodes: Any = (), max_degree: int | None = None) -> "Graph":
-        """The graph without the edges of some nodes, and of those with over `max_degree`
-        neighbours. The nodes themselves stay."""
+        """The graph without the edges of some nodes, and then of those that still have over
+        `max_degree` neighbours. The nodes themselves stay."""
         options = GraphOptions(ignore_nodes=ignore_nodes, max_degree=max_degree)
-        dropped = self._find(options)
-        if max_degree is not None:
-            neighbours = self.adjacency.end - self.adjacency.start
-            dropped += np.flatnonzero(neighbours > max_degree).tolist()
+        graph = self._isolating(self._find(options))
+        if max_degree is None:
+            return graph
+        neighbours = graph.adjacency.end - graph.adjacency.start
+        return graph._isolating(np.flatnonzero(neighbours > max_degree).tolist())
+
+    def _isolating(self, dropped: list[int]) -> "Graph":
         if not dropped:
             return self
         kept = np.delete(np.arange(self.n, dtype=np.int32), dropped)

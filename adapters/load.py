@@ -40,7 +40,7 @@ def to_graph(
         source_type, target_type: Make each node a pair (type, id), so that user 17 is not item 17.
         bipartite: Short for the types "source" and "target".
         ignore_nodes: Nodes whose edges are left out, such as a placeholder id.
-        max_degree: Leave out the edges of every node with more neighbours than this.
+        max_degree: Leave out the edges of every node that then has more neighbours than this.
         time, id: The columns with times and with edge ids, which are then no ends or weights.
         format, delimiter, header, decimal, encoding: For a file that does not speak for itself.
 

@@ -15,16 +15,17 @@ from warmcut.core.base.arrays import Flags
 
 
 def without(level: ShardedLevel, shards: list[Shard], options: GraphOptions) -> ShardedLevel:
-    if not options.ignore_nodes and options.max_degree is None:
-        return level
-    workers, ignored = level.workers, []
+    workers = level.workers
     if options.ignore_nodes:
         found = workers.fetch([workers.run(_find, *shard, options, at=None) for shard in shards])
         warn_of_absent(options.absent(set().union(*found)))
         ignored = [at for each in found for places in each.values() for at in places]
-    hubs = level.map(_hubs, options.max_degree or level.n)
-    dropped = workers.run(_dropped, hubs, ignored)
-    return ShardedLevel.of(workers, level.bounds, level.map(_without, dropped))
+        dropped = workers.run(_flagged, level.n, ignored)
+        level = ShardedLevel.of(workers, level.bounds, level.map(_without, dropped))
+    if options.max_degree is not None:
+        dropped = workers.run(np.concatenate, level.map(_hubs, options.max_degree))
+        level = ShardedLevel.of(workers, level.bounds, level.map(_without, dropped))
+    return level
 
 
 def _find(
@@ -39,8 +40,8 @@ def _hubs(block: Block, max_degree: int) -> Flags:
     return block.rows.end - block.rows.start > max_degree
 
 
-def _dropped(hubs: list[Flags], ignored: list[int]) -> Flags:
-    dropped = np.concatenate(hubs)
+def _flagged(n: int, ignored: list[int]) -> Flags:
+    dropped = np.zeros(n, np.bool_)
     dropped[ignored] = True
     return dropped
 

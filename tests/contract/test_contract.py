@@ -60,9 +60,10 @@ def oracle(rows, options, ignored=()):
         weight = 1 if options.get("weight", "weight") is None else weight
         pairs[pair] = weight + (0 if options.get("repeats") == "last" else pairs.get(pair, 0))
     pairs = {pair: weight for pair, weight in pairs.items() if weight and len(pair) == 2}
+    pairs = {pair: weight for pair, weight in pairs.items() if pair.isdisjoint(ignored)}
     neighbours = Counter(node for pair in pairs for node in pair)
     hubs = {node for node in neighbours if neighbours[node] > options.get("max_degree", math.inf)}
-    return {pair: weight for pair, weight in pairs.items() if pair.isdisjoint({*hubs, *ignored})}
+    return {pair: weight for pair, weight in pairs.items() if pair.isdisjoint(hubs)}
 
 
 def modularity(pairs, labels):
@@ -117,6 +118,16 @@ def test_a_node_to_ignore_has_many_spellings(request, entry, spelling):
 def test_a_typed_node_to_ignore_has_many_spellings(request, entry, spelling):
     outcome = entry(request, AWKWARD, TYPES | {"ignore_nodes": spelling})
     assert_graph(outcome, oracle(AWKWARD, TYPES, [("user", HUB)]))
+
+
+@through(ALL)
+def test_an_ignored_neighbour_does_not_count_towards_max_degree(request, entry):
+    options = TYPES | {"ignore_nodes": [("user", HUB)], "max_degree": 4}
+    pairs = oracle(AWKWARD, options, [("user", HUB)])
+    nodes = set().union(*pairs)
+    assert ("item", 4) in nodes  # its fifth neighbour is the hub
+    assert ("user", 0) not in nodes
+    assert_graph(entry(request, AWKWARD, options), pairs)
 
 
 @through(QUICK)

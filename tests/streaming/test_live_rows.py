@@ -79,7 +79,7 @@ def test_a_stream_gives_the_graph_of_its_table(repeats):
     options = {"repeats": repeats, "ignore_nodes": [3, "4"], "max_degree": 19}
     live = LiveClustering(**options)
     live.apply(live.batch_from(pa.table(rows)))
-    expected = to_graph(rows, repeats=repeats, ignore_nodes=[3, 4]).without(max_degree=19)
+    expected = to_graph(rows, **options)
     assert weights_of(live.graph()) == weights_of(expected)
     assert set(live.graph().nodes) == set(expected.nodes)
     assert set(live.hubs()) == set(expected.ignored) - {3, 4} != set()
