@@ -3,12 +3,13 @@
 import click
 
 from warmcut.adapters.files.options import FileOptions
-from warmcut.cli.options import file_options, k_option
+from warmcut.cli.options import bundle, file_options, k_option
+from warmcut.core.methods.options import MethodOptions
 
 
 @click.command("demo")
 @click.argument("file", required=False, type=click.Path(exists=True, allow_dash=True))
-@k_option
+@bundle("method", MethodOptions, k_option)
 @click.option(
     "--stages",
     type=click.IntRange(1),
@@ -24,7 +25,7 @@ from warmcut.cli.options import file_options, k_option
 )
 @file_options
 def command(
-    file: str | None, k: int | None, stages: int, output: str | None, reading: FileOptions
+    file: str | None, method: MethodOptions, stages: int, output: str | None, reading: FileOptions
 ) -> None:
     """Stream a growing graph, or the edges of FILE, through the service.
 
@@ -37,4 +38,4 @@ def command(
     """
     from warmcut.demo.run import run_demo
 
-    run_demo(file, reading, k, stages, output)
+    run_demo(file, reading, method.k, stages, output)

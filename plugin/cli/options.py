@@ -81,10 +81,7 @@ def _quiet(context: click.Context, _option: click.Parameter, value: bool) -> Non
 
 file_argument = click.argument("file", type=click.Path(exists=True, allow_dash=True))
 k_option = click.option(
-    "-k", type=click.IntRange(1), metavar="K", help="The number of clusters.  [default: chosen]"
-)
-_seed_option = click.option(
-    "--seed", default=0, show_default=True, help="Seeds the random choices."
+    "-k", type=int, metavar="K", help="The number of clusters.  [default: chosen]"
 )
 repeats_option = click.option(
     "--repeats",
@@ -103,7 +100,7 @@ ignore_node_option = click.option(
 )
 max_degree_option = click.option(
     "--max-degree",
-    type=click.IntRange(1),
+    type=int,
     metavar="N",
     help="Leave out the edges of nodes with over N neighbours.",
 )
@@ -149,14 +146,8 @@ graph_options = bundle(
 _shared_method_options = (
     k_option,
     click.option("--resolution", default=1.0, help="Above 1 gives more and smaller clusters."),
-    click.option(
-        "--min-cluster-size",
-        type=click.IntRange(1),
-        default=1,
-        metavar="N",
-        help="Merge smaller clusters.",
-    ),
-    _seed_option,
+    click.option("--min-cluster-size", default=1, metavar="N", help="Merge smaller clusters."),
+    click.option("--seed", default=0, show_default=True, help="Seeds the random choices."),
 )
 live_method_options = bundle("method", MethodOptions, *_shared_method_options)
 method_options = bundle(

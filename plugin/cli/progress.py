@@ -13,6 +13,8 @@ from warmcut.core.base.progress import reporting_to
 
 _PATIENCE = 0.5  # seconds of work before a bar is worth drawing
 _CLEAR_LINE = "\r\x1b[K"
+_KEPT = "Compiling kernels. They are kept, so later runs start at once."
+_NOT_KEPT = "Compiling kernels. To keep them, set NUMBA_CACHE_DIR to a writable folder."
 
 
 def say(text: str) -> None:
@@ -74,14 +76,13 @@ def _compile_notice() -> Iterator[None]:
     """Say why the first run is slow. numba sends no such event for a kernel in its cache."""
     from numba.core import event
 
-    pending = (
-        [] if _is_quiet() else ["Compiling kernels. They are kept, so later runs start at once."]
-    )
-
     class Notice(event.Listener):  # type: ignore[misc]
-        def on_start(self, _: object) -> None:
-            if pending:
-                say(pending.pop())
+        said = False
+
+        def on_start(self, compiling: Any) -> None:
+            if not self.said:
+                self.said = True
+                say(_KEPT if compiling.data["dispatcher"].stats.cache_path else _NOT_KEPT)
 
         def on_end(self, _: object) -> None:
             pass

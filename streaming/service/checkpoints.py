@@ -9,6 +9,7 @@ from typing import Any, Self
 import msgspec
 
 from warmcut.adapters.options import node_text
+from warmcut.core.base.errors import Option
 from warmcut.streaming.graph.settings import LiveSettings
 from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.errors import ServiceError
@@ -87,7 +88,9 @@ class Checkpoints:
         if differences:
             raise ServiceError(
                 f"the state in {self._settings.state} was made with {'; '.join(differences)}. "
-                "Use those settings, or an empty --state folder to rebuild from the edges topic"
+                "Use those settings, or an empty ",
+                Option("state"),
+                " folder to rebuild from the edges topic",
             )
         position = msgspec.convert(snapshot.metadata["position"], Position, str_keys=True)
         return ServiceState(LiveClustering.restore(snapshot), position)
