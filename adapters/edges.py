@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,8 @@ from warmcut.adapters.headers import find_column, find_columns, plain_name
 from warmcut.adapters.options import ROLES, ColumnNames, GraphOptions
 from warmcut.core.base.arrays import Floats
 from warmcut.core.base.errors import InputError, Option
+
+Meaning = TypeVar("Meaning", bound=GraphOptions)
 
 INSERT, DELETE, DELETE_NODE = range(3)
 _OPERATIONS: dict[str | bool | None, int] = {
@@ -73,7 +75,7 @@ class EdgeTable:
             else np.nan_to_num(weights, nan=1)
         )
 
-    def typed(self, meaning: GraphOptions) -> GraphOptions:
+    def typed(self, meaning: Meaning) -> Meaning:
         """`meaning`, with the declared types if it has none of its own."""
         if meaning.types or not self.types:
             return meaning

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from warmcut.adapters.arrow import from_numpy
-from warmcut.adapters.columns import Column
+from warmcut.adapters.columns import Column, RowError, checked_weights
 from warmcut.adapters.nodes import NodeIds
 from warmcut.adapters.numbering import inverse
-from warmcut.adapters.options import GraphOptions, node_text, spellings
+from warmcut.adapters.options import GraphOptions, is_typed, node_text, spellings
 from warmcut.core.base.adjacency import Adjacency
 from warmcut.core.base.arrays import Floats, Indices
 from warmcut.core.base.assemble import assemble
@@ -54,6 +54,22 @@ class Graph:
             if weights is not None and math.isinf(graph.total_weight):
                 raise InputError("the weights add up to more than a float holds; scale them down")
         return graph
+
+    @classmethod
+    def from_values(
+        cls, ids: NodeIds, source: Indices, target: Indices, values: Any, repeats: str
+    ) -> "Graph":
+        """`from_positions`, with the weights as a library or a database gave them."""
+
+        def edge(row: int) -> str:
+            ends = ids.take([source[row], target[row]])
+            return f"({', '.join(node_text(end) if is_typed(end) else repr(end) for end in ends)})"
+
+        try:
+            weights = None if values is None else checked_weights(values, len(source), edge)
+        except RowError as error:  # a host's edges have no row numbers
+            raise InputError(error.problem) from None
+        return cls.from_positions(ids, source, target, weights, repeats)
 
     @property
     def n(self) -> int:

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from warmcut.adapters.columns import RowError, checked_weights
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.nodes import NodeIds
-from warmcut.core.base.arrays import Floats, Indices
+from warmcut.core.base.arrays import Indices
 from warmcut.core.base.errors import InputError
 from warmcut.core.base.memory import require_room
 
@@ -44,10 +43,10 @@ def from_networkx(graph: Any, weight: Any, repeats: str) -> Graph:
     if weight is not None and len(source):
         values = _attribute(data, weight)
         if not all(map(is_, values, repeat(_UNSET))):
-            weights = _checked(values, ids, source, target)
+            weights = values
         elif weight != "weight":
             raise InputError(f"no edge has the attribute {weight!r}")
-    return Graph.from_positions(ids, source, target, weights, repeats)
+    return Graph.from_values(ids, source, target, weights, repeats)
 
 
 def from_igraph(graph: Any, weight: Any, repeats: str) -> Graph:
@@ -62,8 +61,7 @@ def from_igraph(graph: Any, weight: Any, repeats: str) -> Graph:
             weight = None
         else:
             raise InputError(f"no edge has the attribute {weight!r}")
-    weights = None if weight is None else _checked(weight, ids, source, target)
-    return Graph.from_positions(ids, source, target, weights, repeats)
+    return Graph.from_values(ids, source, target, weight, repeats)
 
 
 def edge_values(graph: Any, attribute: str) -> list[Any]:
@@ -104,13 +102,3 @@ def _positions(nodes: list[Any], rows: list[Any], count: int) -> Indices:
         return table[np.fromiter(neighbours, np.int64, count)]
     position = {node: place for place, node in enumerate(nodes)}
     return np.fromiter(map(position.__getitem__, neighbours), np.int32, count)
-
-
-def _checked(values: Any, ids: NodeIds, source: Indices, target: Indices) -> Floats:
-    def edge(row: int) -> str:
-        return repr(tuple(ids.take([source[row], target[row]])))
-
-    try:
-        return checked_weights(values, len(source), edge)
-    except RowError as error:
-        raise InputError(error.problem) from None

@@ -1,6 +1,6 @@
 """Graphs of points. Row i of the points is node i."""
 
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.nodes import NodeIds
 from warmcut.core.base.arrays import Floats
-from warmcut.core.base.checks import check_positive
+from warmcut.core.base.checks import check_integer, check_positive
 from warmcut.core.base.errors import InputError
 from warmcut.core.base.extras import needs_extra
 from warmcut.core.base.memory import require_room
@@ -29,11 +29,7 @@ def knn_graph(points: Any, n_neighbors: int = 10, *, metric: str = "euclidean") 
     """
     points = _checked(points)
     n = points.shape[0]
-    if not isinstance(n_neighbors, Integral) or not 1 <= n_neighbors < n:
-        raise InputError(
-            f"n_neighbors must be an integer from 1 to {n - 1:,} for {n:,} points, "
-            f"not {n_neighbors!r}"
-        )
+    check_integer("n_neighbors", n_neighbors, least=1, most=n - 1)
     require_room(n, n * n_neighbors)
     found = _nearest(points, n_neighbors + 1, metric)
     # Among equal points, one need not be its own nearest, or in its own list at all.

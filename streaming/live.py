@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Hashable, Iterable
-from dataclasses import fields
 from datetime import timedelta
 from typing import Any, Self
 
@@ -76,8 +75,7 @@ class LiveClustering:
     @classmethod
     def from_graph(cls, graph: Any, k: int | None = None, seed: Any = 0, **settings: Any) -> Self:
         """A live graph after `add_graph` and its first `recluster`, with the keywords of both."""
-        names = settings.keys() & {field.name for field in fields(FileOptions)}
-        reading = {name: settings.pop(name) for name in names}
+        reading = FileOptions.take_from(settings)
         live = cls(k, seed, **settings)
         live.add_graph(graph, **reading)
         live.recluster()

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Hashable, Iterator
 from datetime import timedelta
-from typing import Any, NamedTuple, Unpack
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,17 +11,18 @@ import pyarrow as pa
 from warmcut.adapters.arrow import from_numpy
 from warmcut.adapters.columns import RowError, column_to_arrow, take, unwrap
 from warmcut.adapters.edges import EdgeTable
-from warmcut.adapters.files.options import FileKeywords, FileOptions
-from warmcut.adapters.options import GraphOptions
+from warmcut.adapters.files.options import FileOptions
 from warmcut.adapters.tables import table_edges
 from warmcut.adapters.times import duration
 from warmcut.core.base.arrays import Floats, Offsets
 from warmcut.core.base.errors import InputError, Option
 from warmcut.core.base.memory import require_memory
 from warmcut.core.base.progress import report, reporting_to
+from warmcut.streaming.engine import Engine
 from warmcut.streaming.graph.batch import BatchReader
+from warmcut.streaming.graph.settings import LiveSettings
 from warmcut.streaming.labels.overlap import Event
-from warmcut.streaming.live import LiveClustering
+from warmcut.streaming.live import LiveClustering, live_on
 
 Span = float | timedelta | str
 
@@ -41,27 +42,13 @@ def replay(
     time: str = "time",
     every: Span | None = None,
     window: Span | None = None,
-    *,
-    k: int | None = None,
-    seed: int | None = 0,
-    source: str | None = None,
-    target: str | None = None,
-    weight: str | None = "weight",
-    repeats: str = "sum",
-    source_type: str | None = None,
-    target_type: str | None = None,
-    bipartite: bool = False,
-    ignore_nodes: Any = (),
-    max_degree: int | None = None,
-    resolution: float = 1.0,
-    min_cluster_size: int = 1,
-    **file_options: Unpack[FileKeywords],
+    **options: Any,
 ) -> Replay:
     """Apply the rows of a table or file in time order, and re-cluster after each span `every`.
 
     Spans count from the first row, and those without rows are skipped. By default there are 20.
-    Each re-clustering is dated by its latest row. `time`, `source`, `target`, `weight` and `id`
-    name columns. A file's options are those of `to_graph`, and the rest those of `LiveClustering`.
+    Each re-clustering is dated by its latest row. `options` are those of `LiveClustering`, and the
+    fields of `FileOptions`: `source`, `target`, `weight` and `id` name columns, as `time` does.
 
     Returns:
         The history of every node's cluster, and the events.
@@ -76,36 +63,29 @@ def replay(
     if not isinstance(time, Hashable):
         raise InputError("time must be the name of a column, not its values")
     named_time = None if time == "time" else time  # the default also finds `timestamp`
-    reading = FileOptions(source, target, weight, named_time, **file_options)
-    meaning = GraphOptions(repeats, source_type, target_type, bipartite, ignore_nodes, max_degree)
+    reading = FileOptions(time=named_time, **FileOptions.take_from(options))
+    settings = LiveSettings.of(window=window, **options)
     if isinstance(edges, str | os.PathLike):
         from warmcut.adapters.files.read import read_edges
 
-        table = read_edges(edges, reading, meaning)
+        table = read_edges(edges, reading, settings)
     else:
         reading.refuse_text_options("a table in memory")
         table = table_edges(edges, reading, stream=True)
-    table.refuse_unasked_ids(reading, repeats)
-    live = LiveClustering(
-        k,
-        seed,
-        window=window,
-        resolution=resolution,
-        min_cluster_size=min_cluster_size,
-        **vars(table.typed(meaning)),
-    )
-    return replay_through(live, table, every)
+    table.refuse_unasked_ids(reading, settings.repeats)
+    return replay_edges(table, settings, every)
 
 
-def replay_through(live: LiveClustering, edges: EdgeTable, every: Span | None) -> Replay:
-    """`replay`, with the live graph made and the columns chosen."""
-    columns, settings = edges.columns, live.settings
+def replay_edges(edges: EdgeTable, settings: LiveSettings, every: Span | None) -> Replay:
+    """`replay`, with its options checked and the columns chosen."""
+    columns, live = edges.columns, live_on(Engine(edges.typed(settings)))
     if "time" not in columns:
         raise InputError(
             "there is no column 'time': name the one that holds the times with ",
             Option("time", ...),
         )
-    batch = BatchReader(columns, settings).read(settings.types, needs_weight="op" not in columns)
+    reader = BatchReader(columns, live.settings)
+    batch = reader.read(live.settings.types, needs_weight="op" not in columns)
     assert batch.time is not None
     if np.isnan(batch.time).any():
         raise RowError(int(np.isnan(batch.time).argmax()), "the time is missing")

@@ -1,9 +1,10 @@
 """What a user can say about a file that does not speak for itself."""
 
 from dataclasses import dataclass, fields
-from typing import ClassVar, Literal, TypedDict
+from typing import Any, ClassVar, Literal, TypedDict
 
 from warmcut.adapters.options import ColumnNames
+from warmcut.core.base.checks import check_choice
 from warmcut.core.base.errors import InputError, Option
 
 FORMATS = ("csv", "parquet", "arrow", "json", "mtx", "graphml", "gml", "pajek")
@@ -45,15 +46,18 @@ class FileOptions(ColumnNames):
     encoding: str = "utf-8"
 
     def __post_init__(self) -> None:
-        if self.format not in (None, *FORMATS):
-            raise InputError(
-                Option("format"), f" is one of {', '.join(FORMATS)}, not {self.format!r}"
-            )
+        if self.format is not None:
+            check_choice("format", self.format, FORMATS)
         if self.decimal not in (None, ".", ","):
             raise InputError(f"the decimal sign is '.' or ',', not {self.decimal!r}")
         delimiter = self.delimiter
         if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n\0'):
             raise InputError(f"the delimiter is one ASCII character, not {delimiter!r}")
+
+    @classmethod
+    def take_from(cls, keywords: dict[str, Any]) -> dict[str, Any]:
+        """Remove the keywords that are fields of this class, and return them."""
+        return {each.name: keywords.pop(each.name) for each in fields(cls) if each.name in keywords}
 
     def refuse_text_options(self, given: str) -> None:
         """Refuse all but the names of columns, for what is `given` in place of a file to parse."""

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from warmcut.core.base.adjacency import Adjacency
 from warmcut.core.base.arrays import Floats, Indices, Keys, Offsets
 from warmcut.core.base.compiled import bare_kernel
-from warmcut.core.base.errors import InputError
 from warmcut.core.base.noise import mix
 from warmcut.core.base.threads import over_blocks
 
@@ -45,8 +44,6 @@ def assemble(
     range(n) and that the weights are finite and not negative. With `rows`, only that block
     of the matrix is made: its rows count from 0, and its neighbours as in the whole graph.
     """
-    if repeats not in ("sum", "last"):
-        raise InputError(f"repeats must be 'sum' or 'last', not {repeats!r}")
     node_bits, rows = n.bit_length(), range(n) if rows is None else rows
     n = len(rows)
     buckets = min(max(2 * len(source) // _BUCKET_ENTRIES, 1), _MOST_BUCKETS)

@@ -16,7 +16,7 @@ from warmcut.core.base.adjacency import Adjacency
 from warmcut.core.base.arrays import Floats, Indices
 from warmcut.core.base.blas import one_blas_thread
 from warmcut.core.base.cuts import weight_kept, weight_leaving
-from warmcut.core.base.groups import components_within
+from warmcut.core.base.groups import components_within, lift
 from warmcut.core.spectral.connectivity import Batch, batches, holds_exactly
 from warmcut.core.spectral.eigen import lowest_eigenpairs
 
@@ -73,10 +73,7 @@ def examine(graph: Adjacency, labels: Indices) -> Evidence:
 
 def _most_broken(graph: Adjacency, labels: Indices) -> int | None:
     """The cluster with the most connected pieces, unless all are connected."""
-    piece = components_within(graph, labels)
-    owner = np.empty(piece.max() + 1, np.int32)
-    owner[piece] = labels
-    counts = np.bincount(owner)
+    counts = np.bincount(lift(labels, components_within(graph, labels)))
     return int(counts.argmax()) if counts.max() > 1 else None
 
 

@@ -5,7 +5,6 @@ from itertools import islice
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from warmcut.core.base.arrays import Floats, Keys, Signals
 from warmcut.core.base.compiled import kernel
@@ -37,15 +36,10 @@ class Spectrum(NamedTuple):
         low, high = max(values[0] - padding[0], 0.0), min(values[-1] + padding[-1], bound)
         return cls(values.clip(low, high), n * vectors[0] ** 2, (float(low), float(high)))
 
-    def count_below(self, eigenvalues: ArrayLike) -> Floats:
-        return np.asarray(np.interp(np.asarray(eigenvalues), self.values, self._ranks()))
-
     def kth(self, k: float) -> float:
         """The k-th smallest eigenvalue. Counts grow so fast that they are read on a log scale."""
-        return float(np.interp(np.log(k), np.log(self._ranks()), self.values))
-
-    def _ranks(self) -> Floats:
-        return (np.cumsum(self.counts) - self.counts / 2).clip(np.finfo(float).tiny)
+        ranks = (np.cumsum(self.counts) - self.counts / 2).clip(np.finfo(float).tiny)
+        return float(np.interp(np.log(k), np.log(ranks), self.values))
 
 
 class Probes(Protocol):

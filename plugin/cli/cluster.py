@@ -1,6 +1,5 @@
 """`warmcut cluster`."""
 
-import os
 from typing import TYPE_CHECKING
 
 import click
@@ -8,6 +7,7 @@ import click
 from warmcut.adapters.files.options import FileOptions
 from warmcut.adapters.options import GraphOptions
 from warmcut.cli.options import (
+    check_apart,
     cluster_with,
     file_options,
     graph_options,
@@ -82,8 +82,7 @@ def command(
     """
     from warmcut.adapters.files.write import write_table
 
-    if output and all(map(os.path.isfile, (file, output))) and os.path.samefile(file, output):
-        raise InputError(f"the labels would replace the edges in {file}; choose another output")
+    check_apart(file, output, plot)
     if output_folder and (output or not scheduler):
         raise InputError("--output-folder goes with --scheduler, and in place of --output")
     if scheduler:

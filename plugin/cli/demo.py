@@ -3,7 +3,7 @@
 import click
 
 from warmcut.adapters.files.options import FileOptions
-from warmcut.cli.options import bundle, file_options, k_option
+from warmcut.cli.options import bundle, check_apart, checked_output, file_options, k_option
 from warmcut.core.methods.options import MethodOptions
 
 
@@ -21,6 +21,7 @@ from warmcut.core.methods.options import MethodOptions
     "-o",
     "--output",
     type=click.Path(dir_okay=False),
+    callback=checked_output,
     help="A file for the last labels, such as labels.csv.",
 )
 @file_options
@@ -38,4 +39,5 @@ def command(
     """
     from warmcut.demo.run import run_demo
 
+    check_apart(file, output)
     run_demo(file, reading, method.k, stages, output)

@@ -2,36 +2,29 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from warmcut.cli.modes import Place, add_modes, edge_options
-from warmcut.cli.options import bundle
+from warmcut.cli.modes import add_modes
 
 if TYPE_CHECKING:
     from warmcut.databases.projection import Projection
 
 
-@dataclass(frozen=True)
-class LadybugPlace(Place):
-    database: str
-    table: str
+@contextmanager
+def _open(writing: bool, database: str, table: str, **options: Any) -> Iterator["Projection"]:
+    from warmcut.databases.database import DatabaseError
+    from warmcut.ladybug import project
 
-    @contextmanager
-    def open(self, writing: bool) -> Iterator["Projection"]:
-        from warmcut.databases.database import DatabaseError
-        from warmcut.ladybug import project
+    import ladybug  # isort: skip  # after warmcut's module, which names a missing extra
 
-        import ladybug  # isort: skip  # after warmcut's module, which names a missing extra
-
-        try:
-            database = ladybug.Database(self.database, read_only=not writing)
-        except RuntimeError as error:
-            raise DatabaseError(f"Ladybug: {' '.join(str(error).split())}") from error
-        with database, ladybug.Connection(database) as connection:
-            yield project(connection, self.table, **self.keywords())
+    try:
+        opened = ladybug.Database(database, read_only=not writing)
+    except RuntimeError as error:
+        raise DatabaseError(f"Ladybug: {' '.join(str(error).split())}") from error
+    with opened, ladybug.Connection(opened) as connection:
+        yield project(connection, table, **options)
 
 
 @click.group("ladybug")
@@ -51,11 +44,7 @@ def command() -> None:
 
 add_modes(
     command,
-    bundle(
-        "place",
-        LadybugPlace,
-        click.argument("database", type=click.Path(exists=True, dir_okay=False)),
-        click.argument("table"),
-        *edge_options,
-    ),
+    _open,
+    click.argument("database", type=click.Path(exists=True, dir_okay=False)),
+    click.argument("table"),
 )

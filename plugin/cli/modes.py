@@ -2,20 +2,19 @@
 
 import json
 import os
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import partial
+from inspect import signature
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from warmcut.adapters.options import ColumnNames, GraphOptions
 from warmcut.cli.options import (
     Command,
     Decorator,
-    bundle,
+    check_apart,
     cluster_with,
     ignore_node_option,
     live_method_options,
@@ -33,31 +32,14 @@ if TYPE_CHECKING:
     from warmcut.databases.attachment import Attachment
     from warmcut.databases.projection import Projection
 
+Opener = Callable[..., AbstractContextManager["Projection"]]
 
-@dataclass(frozen=True)
-class Place(ABC):
-    """The options that say where the graph is, and what its relationships mean."""
-
-    columns: ColumnNames
-    meaning: GraphOptions
-
-    @abstractmethod
-    def open(self, writing: bool) -> "AbstractContextManager[Projection]": ...
-
-    def keywords(self) -> dict[str, Any]:
-        """The arguments of `project` that every database has."""
-        names = "repeats", "ignore_nodes", "max_degree"
-        return {"weight": self.columns.weight} | {name: vars(self.meaning)[name] for name in names}
-
-
-edge_options = [
-    bundle(
-        "columns",
-        ColumnNames,
-        click.option("--weight", metavar="PROPERTY", default="weight", help="The weight property."),
-        click.option("--no-weight", is_flag=True, help="Give every relationship the weight 1."),
-    ),
-    bundle("meaning", GraphOptions, repeats_option, ignore_node_option, max_degree_option),
+_edge_options = [
+    click.option("--weight", metavar="PROPERTY", default="weight", help="The weight property."),
+    click.option("--no-weight", is_flag=True, help="Give every relationship the weight 1."),
+    repeats_option,
+    ignore_node_option,
+    max_degree_option,
 ]
 _property_option = click.option(
     "--property", default="cluster", show_default=True, help="The node property for the labels."
@@ -70,8 +52,8 @@ _state_option = click.option(
 )
 
 
-def add_modes(group: click.Group, place_options: Decorator) -> None:
-    """`place_options` hands a command its parameter `place`."""
+def add_modes(group: click.Group, opener: Opener, *place_options: Decorator) -> None:
+    """`opener` takes `writing`, the values of `place_options`, and what every `project` takes."""
     modes: list[tuple[Command, list[Decorator]]] = [
         (stream, [output_option, method_options]),
         (write, [_property_option, method_options]),
@@ -80,17 +62,17 @@ def add_modes(group: click.Group, place_options: Decorator) -> None:
         (sync, [_state_option, _property_option, live_method_options]),
     ]
     for mode, options in modes:
-        command = _fresh(mode)
-        for option in reversed([place_options, *options, quiet_option]):
+        command = _command(mode, opener)
+        for option in reversed([*place_options, *_edge_options, *options, quiet_option]):
             command = option(command)
         group.command(mode.__name__, help=mode.__doc__)(command)
 
 
-def stream(place: Place, output: str | None, method: MethodOptions) -> None:
+def stream(opened: Opener, output: str | None, method: MethodOptions) -> None:
     """Print each node's cluster, or write it to a file."""
     from warmcut.adapters.files.write import write_table
 
-    with _opened(place, writing=False) as projection:
+    with opened(writing=False) as projection:
         graph = projection.read()
         say(f"Read {graph.n:,} nodes, {graph.edges:,} edges")
         result = cluster_with(method, graph)
@@ -98,35 +80,35 @@ def stream(place: Place, output: str | None, method: MethodOptions) -> None:
     say(f"Found {result.describe()}")
 
 
-def write(place: Place, property: str, method: MethodOptions) -> None:
+def write(opened: Opener, property: str, method: MethodOptions) -> None:
     """Store each node's cluster in a property."""
-    with _opened(place, writing=True) as projection:
+    with opened(writing=True) as projection:
         report = projection.run(partial(cluster_with, method), property)
     _print(asdict(report))
 
 
-def stats(place: Place, method: MethodOptions) -> None:
+def stats(opened: Opener, method: MethodOptions) -> None:
     """Print the figures of a run, and store nothing."""
-    with _opened(place, writing=False) as projection:
+    with opened(writing=False) as projection:
         report = projection.run(partial(cluster_with, method))
     _print(asdict(report))
 
 
-def estimate(place: Place) -> None:
+def estimate(opened: Opener) -> None:
     """Print the memory that a run would need."""
-    with _opened(place, writing=False) as projection:
+    with opened(writing=False) as projection:
         needs = projection.estimate()
     _print(asdict(needs) | {"fits": needs.fits})
 
 
-def sync(place: Place, state: str, property: str, method: MethodOptions) -> None:
+def sync(opened: Opener, state: str, property: str, method: MethodOptions) -> None:
     """Update the clusters warm, and store the labels that changed."""
+    from warmcut.adapters.files.write import check_folder
     from warmcut.databases.attachment import Attachment
     from warmcut.streaming.sync import Mirror
 
-    if not os.path.isdir(folder := os.path.dirname(state) or "."):
-        raise InputError(f"there is no folder {folder} to keep the state in")
-    with _opened(place, writing=True) as projection:
+    check_folder(state)
+    with opened(writing=True) as projection:
         attachment = Attachment(projection, Mirror.empty(method), property)
         if os.path.exists(state):
             attachment = _same_run(attachment, projection.resume(state), state)
@@ -148,15 +130,22 @@ def _same_run(wanted: "Attachment", saved: "Attachment", state: str) -> "Attachm
     return saved
 
 
-@contextmanager
-def _opened(place: Place, writing: bool) -> Iterator["Projection"]:
-    with progress_bar(), place.open(writing) as projection:
-        yield projection
+def _command(mode: Command, opener: Opener) -> Command:
+    """`mode` gets the values that it names, and the rest say what to open."""
 
+    def command(no_weight: bool, weight: str, **values: Any) -> None:
+        own = {name: values.pop(name) for name in signature(mode).parameters if name != "opened"}
 
-def _fresh(mode: Command) -> Command:
-    """click keeps options on a function, so each database needs a function of its own."""
-    return lambda **values: mode(**values)
+        @contextmanager
+        def opened(writing: bool) -> Iterator["Projection"]:
+            weights = None if no_weight else weight
+            with progress_bar(), opener(writing, weight=weights, **values) as projection:
+                yield projection
+
+        check_apart(values.get("database"), own.get("output"))
+        mode(opened, **own)
+
+    return command
 
 
 def _print(figures: dict[str, Any]) -> None:

@@ -5,7 +5,9 @@ Nothing heavy is imported until a command runs, so that `--help` is quick.
 
 import dataclasses
 import functools
+import os
 from collections.abc import Callable
+from itertools import combinations
 from typing import TYPE_CHECKING, Any, get_args
 
 import click
@@ -15,13 +17,13 @@ from warmcut.adapters.options import REPEATS, GraphOptions, node_text
 from warmcut.adapters.times import duration
 from warmcut.cli.progress import say
 from warmcut.core.base.choices import MethodName, ObjectiveName, Rounding
+from warmcut.core.base.errors import InputError
 from warmcut.core.methods.options import MethodOptions
 
 if TYPE_CHECKING:
     from warmcut.adapters.edges import EdgeTable
     from warmcut.adapters.graph import Graph
     from warmcut.adapters.results.clustering import Clustering
-    from warmcut.streaming.live import LiveClustering
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -67,7 +69,9 @@ def span(_context: click.Context, option: click.Parameter, value: str | None) ->
     return None if value is None else duration(value, str(option.name))
 
 
-def _output(_context: click.Context, _option: click.Parameter, path: str | None) -> str | None:
+def checked_output(
+    _context: click.Context, _option: click.Parameter, path: str | None
+) -> str | None:
     if path is not None:
         from warmcut.adapters.files.write import check_output
 
@@ -108,7 +112,7 @@ output_option = click.option(
     "-o",
     "--output",
     type=click.Path(dir_okay=False, allow_dash=True),
-    callback=_output,
+    callback=checked_output,
     help="A .csv, .tsv, .parquet, .arrow, .json or .jsonl file.  [default: CSV on standard output]",
 )
 quiet_option = click.option(
@@ -175,17 +179,23 @@ method_options = bundle(
 )
 
 
+def check_apart(*paths: str | None) -> None:
+    """Refuse to write over the file of edges, which comes first, or to write one file twice."""
+    files = [path for path in paths if path and path != "-"]
+    for first, second in combinations(files, 2):
+        if os.path.exists(first) and os.path.exists(second):
+            same = os.path.isfile(first) and os.path.samefile(first, second)
+        else:
+            same = os.path.realpath(first) == os.path.realpath(second)
+        if same:
+            held = "the edges" if first == paths[0] else "another output"
+            raise InputError(f"{second} would replace {held}; give each a file of its own")
+
+
 def cluster_with(method: MethodOptions, graph: "Graph") -> "Clustering":
     from warmcut.api import cluster
 
     return cluster(graph, **vars(method))
-
-
-def empty_graph(method: MethodOptions, meaning: GraphOptions, **others: Any) -> "LiveClustering":
-    from warmcut.streaming.live import LiveClustering
-
-    others |= {"resolution": method.resolution, "min_cluster_size": method.min_cluster_size}
-    return LiveClustering(method.k, method.seed, **vars(meaning), **others)
 
 
 def load_edges(file: str, reading: FileOptions, meaning: GraphOptions | None = None) -> "EdgeTable":

@@ -1,6 +1,5 @@
 """`warmcut replay`."""
 
-import os
 from collections import Counter
 from typing import TYPE_CHECKING
 
@@ -9,7 +8,7 @@ import click
 from warmcut.adapters.files.options import FileOptions
 from warmcut.adapters.options import GraphOptions
 from warmcut.cli.options import (
-    empty_graph,
+    check_apart,
     file_argument,
     file_options,
     graph_options,
@@ -20,7 +19,6 @@ from warmcut.cli.options import (
     span,
 )
 from warmcut.cli.progress import progress_bar, say
-from warmcut.core.base.errors import InputError
 from warmcut.core.methods.options import MethodOptions
 
 if TYPE_CHECKING:
@@ -59,14 +57,16 @@ def command(
       warmcut replay messages.csv --every 7d -o history.parquet
       warmcut replay contacts.csv --time t --every 1h --window 1d --events events.jsonl
     """
-    from warmcut.adapters.files.write import write_table
-    from warmcut.streaming.replay import replay_through
+    from warmcut.adapters.files.write import check_folder, write_table
+    from warmcut.streaming.graph.settings import LiveSettings
+    from warmcut.streaming.replay import replay_edges
 
-    _check_paths(file, output, events)
+    check_apart(file, output, events)
+    if events:
+        check_folder(events)
+    settings = LiveSettings(**vars(meaning), window=window, method=method)
     with progress_bar():
-        edges = load_edges(file, reading, meaning)
-        live = empty_graph(method, edges.typed(meaning), window=window)
-        result = replay_through(live, edges, every)
+        result = replay_edges(load_edges(file, reading, meaning), settings, every)
     write_table(result.history, output)
     if events:
         _write_events(result.events, events)
@@ -76,16 +76,6 @@ def command(
         "Replayed "
         + ", ".join(f"{counts[kind]:,} {kind}{'s' * (counts[kind] != 1)}" for kind in kinds)
     )
-
-
-def _check_paths(file: str, output: str | None, events: str | None) -> None:
-    from warmcut.adapters.files.write import check_folder
-
-    paths = [os.path.realpath(path) for path in (file, output, events) if path and path != "-"]
-    if len(set(paths)) < len(paths):
-        raise InputError("the edges, the history and the events each need a file of their own")
-    if events:
-        check_folder(events)
 
 
 def _write_events(events: "list[Event]", path: str) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -16,7 +17,7 @@ from warmcut.cli.service_options import (
     pairs_option,
 )
 from warmcut.core.methods.options import MethodOptions
-from warmcut.streaming.service.kafka.start import StartFrom, parse_start
+from warmcut.streaming.service.kafka.start import parse_start
 from warmcut.streaming.service.records.layout import FORMATS
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -24,24 +25,21 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 
 @dataclass(frozen=True)
 class ServeOptions:
+    """The options that are not, as they stand, fields of `ServiceSettings`."""
+
     labels_topic: str
     state: Path | None
-    interval: float
-    group: str | None
     method: MethodOptions
     window: float | None
     format: str
     fields: Pairs
     where: Pairs
     time_unit: str
-    start_from: StartFrom | None
     initial: str | None
     initial_columns: Pairs
-    allow_gap: bool
     dry_run: int | None
     http_port: int | None
     http_host: str
-    export_features: Path | None
     falkordb_url: str | None = field(repr=False)
     falkordb_graph: str | None
     falkordb_label: str | None
@@ -142,7 +140,9 @@ _serve_options = bundle(
 @kafka_options
 @_serve_options
 @graph_options
-def command(kafka: KafkaOptions, options: ServeOptions, meaning: GraphOptions) -> None:
+def command(
+    kafka: KafkaOptions, options: ServeOptions, meaning: GraphOptions, **others: Any
+) -> None:
     """Read edges from Kafka, and publish the labels that change.
 
     Every option can also be set in the environment (WARMCUT_EDGES_TOPIC) or in the --config
@@ -156,4 +156,4 @@ def command(kafka: KafkaOptions, options: ServeOptions, meaning: GraphOptions) -
     """
     from warmcut.cli.serving import serve
 
-    serve(kafka, options, meaning)
+    serve(kafka, options, meaning, **others)

@@ -12,11 +12,12 @@ import pyarrow.compute as pc
 
 from warmcut.adapters.files.options import FileOptions
 from warmcut.adapters.options import ColumnNames, GraphOptions
-from warmcut.cli.options import empty_graph, load_edges
+from warmcut.cli.options import load_edges
 from warmcut.cli.progress import printable, say
 from warmcut.cli.serve import ServeOptions
 from warmcut.cli.service_options import KafkaOptions, hiding, last_of
 from warmcut.core.base.errors import InputError, Option, with_flags
+from warmcut.streaming.graph.settings import LiveSettings
 from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service import dry_run
 from warmcut.streaming.service.checkpoints import Checkpoints
@@ -34,13 +35,20 @@ from warmcut.streaming.service.settings import ServiceSettings, Topics
 _INITIAL_COLUMNS = [field.name for field in fields(ColumnNames)]
 
 
-def serve(kafka: KafkaOptions, options: ServeOptions, meaning: GraphOptions) -> None:
+def serve(kafka: KafkaOptions, options: ServeOptions, meaning: GraphOptions, **others: Any) -> None:
     if options.state is None and not options.dry_run:
         raise click.UsageError("Missing option '--state'.")
-    if options.initial and options.start_from is None:
+    if options.initial and others["start_from"] is None:
         raise click.UsageError("--initial needs --start-from: where in the topic the file ends")
-    settings = _settings(kafka, options)
-    live = empty_graph(options.method, meaning, window=options.window, text_ids=True)
+    settings = ServiceSettings(
+        kafka.broker(),
+        options.state or Path(),
+        Topics(kafka.edges_topic, options.labels_topic),
+        Layout(options.format, last_of(options.fields), options.where, options.time_unit),
+        **others,
+    )
+    own = LiveSettings(**vars(meaning), window=options.window, text_ids=True, method=options.method)
+    live = LiveClustering(**own.keywords())
     secrets = Secrets({**settings.broker.options, "falkordb_url": options.falkordb_url})
     with hiding(secrets):
         if options.dry_run:
@@ -48,20 +56,6 @@ def serve(kafka: KafkaOptions, options: ServeOptions, meaning: GraphOptions) -> 
         else:
             log_to_stderr(secrets)
             _run(settings, live, options)
-
-
-def _settings(kafka: KafkaOptions, options: ServeOptions) -> ServiceSettings:
-    return ServiceSettings(
-        broker=kafka.broker(),
-        state=options.state or Path(),
-        topics=Topics(kafka.edges_topic, options.labels_topic),
-        layout=Layout(options.format, last_of(options.fields), options.where, options.time_unit),
-        interval=options.interval,
-        group=options.group,
-        start_from=options.start_from,
-        allow_gap=options.allow_gap,
-        export_features=options.export_features,
-    )
 
 
 def _show_dry_run(settings: ServiceSettings, live: LiveClustering, count: int) -> None:

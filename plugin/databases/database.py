@@ -6,11 +6,10 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from warmcut.adapters.columns import Column, RowError, checked_weights
+from warmcut.adapters.columns import Column
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.nodes import NodeIds
 from warmcut.adapters.numbering import inverse, number_nodes
-from warmcut.adapters.options import node_text
 from warmcut.core.base.arrays import Indices, Offsets
 from warmcut.core.base.errors import InputError, WarmcutError
 
@@ -125,12 +124,4 @@ def _graph(ids: NodeIds, handles: Offsets, edges: EdgeRows, repeats: str) -> Gra
         inside = np.flatnonzero((source >= 0) & (target >= 0))
         source, target = source[inside], target[inside]
         weights = None if weights is None else weights[inside]
-
-    def edge(row: int) -> str:
-        return f"({', '.join(map(node_text, ids.take([source[row], target[row]])))})"
-
-    try:
-        checked = None if weights is None else checked_weights(weights, len(source), edge)
-    except RowError as error:
-        raise InputError(error.problem) from None
-    return Graph.from_positions(ids, source, target, checked, repeats)
+    return Graph.from_values(ids, source, target, weights, repeats)

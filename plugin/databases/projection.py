@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.options import GraphOptions
@@ -26,9 +27,9 @@ _READ_NODE_BYTES = 2 * (32 + 8 + 8)
 class Projection:
     """Made by `warmcut.ladybug.project` or `warmcut.falkordb.project`.
 
-    It holds no data: each method reads the database anew. `k`, `resolution`, `min_cluster_size`
-    and `seed` are those of `warmcut.cluster`. A bad argument or weight raises `InputError`, a
-    failed query `DatabaseError`, and a graph that cannot fit in memory `TooLargeError`.
+    It holds no data: each method reads the database anew. `k` and `options` are the method's
+    in `warmcut.cluster`, such as `resolution` and `seed`. A bad argument or weight raises
+    `InputError`, a failed query `DatabaseError`, and a graph too large for memory `TooLargeError`.
     """
 
     def __init__(self, database: Database, options: GraphOptions) -> None:
@@ -45,39 +46,17 @@ class Projection:
         """The graph, for any function of warmcut."""
         return self.contents(None).graph
 
-    def stream(
-        self,
-        k: int | None = None,
-        *,
-        resolution: float = 1.0,
-        min_cluster_size: int = 1,
-        seed: int = 0,
-    ) -> Clustering:
+    def stream(self, k: int | None = None, **options: Any) -> Clustering:
         """Each node's cluster. The database is left as it is."""
-        return _method(k, resolution, min_cluster_size, seed)(self.read())
+        return _method(k, options)(self.read())
 
-    def stats(
-        self,
-        k: int | None = None,
-        *,
-        resolution: float = 1.0,
-        min_cluster_size: int = 1,
-        seed: int = 0,
-    ) -> RunReport:
+    def stats(self, k: int | None = None, **options: Any) -> RunReport:
         """The figures of a run. The database is left as it is."""
-        return self.run(_method(k, resolution, min_cluster_size, seed))
+        return self.run(_method(k, options))
 
-    def write(
-        self,
-        property: str = "cluster",
-        k: int | None = None,
-        *,
-        resolution: float = 1.0,
-        min_cluster_size: int = 1,
-        seed: int = 0,
-    ) -> RunReport:
+    def write(self, property: str = "cluster", k: int | None = None, **options: Any) -> RunReport:
         """Store each node's cluster in `property`, or null if the node has no edges."""
-        return self.run(_method(k, resolution, min_cluster_size, seed), property)
+        return self.run(_method(k, options), property)
 
     def run(self, method: Callable[[Graph], Clustering], property: str | None = None) -> RunReport:
         """`write`, or `stats` without a property, with any function that clusters a graph."""
@@ -119,19 +98,13 @@ class Projection:
     def contents(self, property: str | None) -> Contents:
         """The graph, and the labels that `property` holds."""
         contents = self.database.read(property, self._options.repeats)
-        return replace(
-            contents,
-            graph=contents.graph.without(self._options.ignore_nodes, self._options.max_degree),
-        )
+        graph = contents.graph.without(self._options.ignore_nodes, self._options.max_degree)
+        return replace(contents, graph=graph)
 
     def __repr__(self) -> str:
         chosen = (f"{name}={value!r}" for name, value in self.database.selection().items() if value)
         return f"<Projection: {', '.join(chosen)}>"
 
 
-def _method(
-    k: int | None, resolution: float, min_cluster_size: int, seed: int
-) -> Callable[[Graph], Clustering]:
-    return partial(
-        cluster, k=k, resolution=resolution, min_cluster_size=min_cluster_size, seed=seed
-    )
+def _method(k: int | None, options: dict[str, Any]) -> Callable[[Graph], Clustering]:
+    return partial(cluster, **vars(MethodOptions(k, **options)))

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from warmcut.adapters.arrow import from_numpy
 from warmcut.adapters.columns import column_to_arrow
 from warmcut.adapters.files.options import FileOptions
-from warmcut.adapters.files.write import check_output, write_table
+from warmcut.adapters.files.write import write_table
 from warmcut.adapters.options import GraphOptions
 from warmcut.cli.options import load_edges
 from warmcut.demo import graph as demo_graph
@@ -41,8 +41,6 @@ _COLUMNS = "{:>5}  {:>9}  {:>10}  {:>8}  {:>10}  {:>7}  {:>9}  {}"
 def run_demo(
     file: str | None, reading: FileOptions, k: int | None, stages: int, output: str | None
 ) -> None:
-    if output:
-        check_output(output)
     edges, truth = _file_edges(file, reading) if file else _planted_edges()
     for number in signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, signal.default_int_handler)

@@ -32,6 +32,12 @@ class LiveSettings(GraphOptions):
         window = None if self.window is None else duration(self.window)
         vars(self).update(window=window, text_ids=bool(self.text_ids))
 
+    @classmethod
+    def of(cls, **keywords: Any) -> Self:
+        """The settings that these arguments of `LiveClustering` give."""
+        method = {name: keywords.pop(name) for name in _OF_METHOD if name in keywords}
+        return cls(**keywords, method=MethodOptions(**method))
+
     def keywords(self) -> dict[str, Any]:
         """The arguments of `LiveClustering` that give these settings."""
         method = {name: getattr(self.method, name) for name in _OF_METHOD}
@@ -53,7 +59,4 @@ class LiveSettings(GraphOptions):
         """A setting that did not exist yet when they were saved has its default."""
         if unknown := sorted(plain.keys() - {*_OF_METHOD, *_OF_GRAPH, *_OWN}):
             raise InputError(f"the saved setting {unknown[0]!r} needs a newer warmcut")
-        others = plain.copy()
-        others["ignore_nodes"] = list(map(from_plain, plain["ignore_nodes"]))
-        method = {name: others.pop(name) for name in _OF_METHOD if name in others}
-        return cls(**others, method=MethodOptions(**method))
+        return cls.of(**plain | {"ignore_nodes": list(map(from_plain, plain["ignore_nodes"]))})

@@ -36,7 +36,7 @@ class RowCounts:
 class EdgeStore:
     """Applies batches. A node is a slot of `nodes`, and the row of that number in `graph`.
 
-    SlotBatch go straight into the graph until a window or an edge id calls for the edge log.
+    Rows go straight into the graph until a window or an edge id calls for the edge log.
     """
 
     def __init__(self, settings: LiveSettings) -> None:
@@ -123,7 +123,7 @@ class EdgeStore:
     def _own_rows(
         self, source: Indices, target: Indices, op: int, weight: Floats | None = None
     ) -> SlotBatch:
-        """SlotBatch without an id or a time."""
+        """Rows without an id or a time."""
         count, window = len(source), self._settings.window
         cutoff = -np.inf if window is None or self.clock is None else self.clock - window
         weight = np.full(count, 1.0 if op == INSERT else np.nan) if weight is None else weight
@@ -206,7 +206,7 @@ class EdgeStore:
         return self._edit(joined([drops, loops]))
 
     def _drops_at(self, nodes: Indices) -> SlotBatch:
-        """SlotBatch that delete each edge at `nodes` once."""
+        """Rows that delete each edge at `nodes` once."""
         source, target, _ = self.graph.pairs_at(nodes)
         once = (source < target) | ~np.isin(target, nodes)
         return self._own_rows(source[once], target[once], DELETE)

@@ -91,7 +91,8 @@ def test_the_estimated_spectrum_counts_like_the_true_one(graph, objective):
     assert spectrum.interval[0] <= values[0] + 1e-9
     assert spectrum.interval[1] >= values[-1]
     ranks = np.array([50, 200, 350])
-    np.testing.assert_allclose(spectrum.count_below(values[ranks]), ranks, atol=20)
+    below = np.cumsum(spectrum.counts) - spectrum.counts / 2
+    np.testing.assert_allclose(np.interp(values[ranks], spectrum.values, below), ranks, atol=20)
 
 
 def test_noise_follows_the_key_and_is_white():

@@ -86,6 +86,7 @@ def test_ids_that_look_like_mistakes_are_pointed_out(ids, warning):
     ("words", "message"),
     [
         ("edges.csv -k 7", "7"),
+        ("edges.csv -k 0", "-k must be an integer of at least 1"),
         ("edges.csv --weight w", "there is no column 'w'"),
         ("edges.csv -o labels.xlsx", "the extension must be"),
         ("edges.csv -o absent/labels.csv", "there is no folder absent"),

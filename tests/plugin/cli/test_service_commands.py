@@ -40,6 +40,19 @@ def produce(stream, file, *flags):
     assert result.exit_code == 0, result.output
 
 
+def test_the_options_of_the_graph_and_the_method_reach_the_service(stream):
+    bridge, noise = {"source": 0, "target": 5}, [{"source": 99, "target": n} for n in range(10)]
+    stream.create()
+    stream.send([*clique(range(5)), *clique(range(5, 10)), bridge, *noise])
+    with stream.process("--min-cluster-size", "6", "--ignore-node", "99", "--max-degree", "5"):
+        stream.epoch(edges=21, k=1)
+
+
+def test_the_demo_does_not_write_over_its_edges(tmp_path):
+    (edges := tmp_path / "edges.csv").write_text("1,2\n")
+    assert "would replace the edges" in run("demo", edges, "-o", edges).stderr
+
+
 def test_a_file_goes_through_kill_and_sigterm_to_the_planted_clusters(stream, tmp_path):
     source, target, truth = blocks(3000, 6)
     pq.write_table(pa.table({"source": source, "target": target}), tmp_path / "edges.parquet")

@@ -195,6 +195,10 @@ def test_the_commands(tmp_path):
     host.close()
     assert json.loads(run("sync", "--state", state).stdout)["written"] == 1
     assert "made with k=None, not 3" in run("sync", "--state", state, "-k", "3").stderr
+    assert "would replace the edges" in run("stream", "-o", host.path).stderr
+    assert "--max-degree must be" in run("stats", "--max-degree", "0").stderr
+    merged = run("sync", "--state", f"{state}2", "--min-cluster-size", "7", "--no-weight")
+    assert json.loads(merged.stdout)["k"] == 1
 
     host.path = state
     assert run("stats").stderr.startswith("Error: Ladybug: ")
