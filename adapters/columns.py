@@ -22,6 +22,7 @@ from warmcut.adapters.arrow import (
     is_text,
     to_numpy,
 )
+from warmcut.adapters.options import is_missing
 from warmcut.adapters.times import UNITS, unix_seconds
 from warmcut.core.base.arrays import Flags, Floats
 from warmcut.core.base.errors import InputError
@@ -216,8 +217,7 @@ def _object_id(value: Any, row: int, name: str) -> Hashable:
         hash(value)
     except TypeError:
         raise RowError(row, f"the {name} {value!r:.60} is not hashable, so it is no id") from None
-    # NaN and NaT differ from themselves; pandas.NA will not even say.
-    if value is None or (value == value) is not True:
+    if is_missing(value):
         raise RowError(row, f"the {name} is missing")
     hashable: Hashable = value
     return hashable

@@ -17,9 +17,13 @@ from warmcut.core.base.memory import require_room
 _UNSET = float("1")  # the weight of an edge that has none, known by its identity
 
 
+def is_instance(value: object, module: str, kind: str) -> bool:
+    """`isinstance`, without an import: nothing of a library that was never imported can exist."""
+    return isinstance(value, getattr(sys.modules.get(module), kind, ()))
+
+
 def is_graph_of(library: str, value: object) -> bool:
-    # A graph of a library that was never imported cannot exist.
-    return library in sys.modules and isinstance(value, sys.modules[library].Graph)
+    return is_instance(value, library, "Graph")
 
 
 def from_networkx(graph: Any, weight: Any, repeats: str) -> Graph:

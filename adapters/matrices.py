@@ -1,6 +1,5 @@
 """SciPy sparse matrices and dense NumPy ones. The user's arrays are only ever read."""
 
-import sys
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ from numpy.typing import NDArray
 
 from warmcut.adapters.columns import RowError, checked_weights
 from warmcut.adapters.graph import Graph
+from warmcut.adapters.libraries import is_instance
 from warmcut.adapters.nodes import NodeIds
 from warmcut.adapters.options import GraphOptions
 from warmcut.core.base.adjacency import Adjacency
@@ -38,7 +38,7 @@ def from_matrix(matrix: Any, weighted: bool, meaning: GraphOptions) -> Graph:
 
 def is_square_frame(value: Any) -> bool:
     """A pandas frame with the same names on its rows and columns. Up to three, these are edges."""
-    frame = "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame)
+    frame = is_instance(value, "pandas", "DataFrame")
     return frame and len(value) > 3 and value.index.is_unique and value.columns.equals(value.index)
 
 

@@ -85,6 +85,14 @@ def is_typed(node: object) -> bool:
     return isinstance(node, tuple) and len(node) == 2 and isinstance(node[0], str)
 
 
+def is_missing(value: Any) -> bool:
+    """None, or NaN and NaT, which differ from themselves, or pandas.NA, which will not say."""
+    try:
+        return value is None or bool(value != value)
+    except TypeError:
+        return True
+
+
 def node_text(node: Any) -> str:
     """A node as a shell, a file or a topic names it: `17`, or `user:17` if it has a type."""
     return f"{node[0]}:{node[1]}" if is_typed(node) else str(node)
@@ -118,7 +126,7 @@ def _node_set(nodes: Any, types: tuple[str, ...]) -> frozenset[Hashable]:
         nodes = [nodes] if is_typed(nodes) and nodes[0] in types else [nodes, *nodes]
     nodes = list(map(_python, nodes))
     for node in nodes:
-        if node is None or not _is_hashable(node) or (node == node) is not True:
+        if not _is_hashable(node) or is_missing(node):
             raise InputError(Option("ignore_nodes"), f" holds {node!r:.60}, which is no id")
     return frozenset(nodes)
 

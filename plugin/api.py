@@ -1,20 +1,17 @@
 """`cluster`: from any graph, through one of the methods, to labels under the user's ids."""
 
-import sys
 from collections.abc import Hashable, Iterable
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from typing import Any, Literal, Unpack
 
 from warmcut.adapters.files.options import FileKeywords, FileOptions
+from warmcut.adapters.libraries import is_instance
 from warmcut.adapters.load import load_graph
 from warmcut.adapters.options import GraphOptions
 from warmcut.adapters.results.clustering import Clustering
-from warmcut.core.base.choices import MethodName, ObjectiveName
+from warmcut.core.base.choices import MethodName, ObjectiveName, Rounding
 from warmcut.core.base.progress import Progress, reporting_to
 from warmcut.core.methods.options import MethodOptions
 from warmcut.core.methods.solve import solve
-
-if TYPE_CHECKING:
-    from warmcut.core.base.choices import Rounding
 
 
 def cluster(
@@ -35,7 +32,7 @@ def cluster(
     resolution: float = 1.0,
     min_cluster_size: int = 1,
     sample: int | Literal["all"] | None = None,
-    rounding: "Rounding | None" = None,
+    rounding: Rounding | None = None,
     seed: int = 0,
     progress: Progress | None = None,
     time: str | None = None,
@@ -44,8 +41,7 @@ def cluster(
     """Cluster a NetworkX or igraph graph, an edge table, a list of edges, a matrix or a file.
 
     `weight` to `max_degree`, `time` and a file's options, such as `header`, are those of
-    `to_graph`. A Dask DataFrame of edges is
-    clustered where it is, on the cluster of the current Dask client.
+    `to_graph`. A Dask DataFrame of edges is clustered where it is, by the current Dask client.
 
     Args:
         k: The number of clusters. None chooses it, and makes every cluster connected.
@@ -68,15 +64,10 @@ def cluster(
     meaning = GraphOptions(repeats, source_type, target_type, bipartite, ignore_nodes, max_degree)
     reading = FileOptions(source, target, weight, time, **file_options)
     with reporting_to(progress):
-        if _is_dask_frame(graph):
+        if is_instance(graph, "dask.dataframe", "DataFrame"):
             from warmcut.adapters.dask.run import cluster_on_dask
 
             return cluster_on_dask(graph, reading, meaning, options)
         built = load_graph(graph, reading, meaning)
         adjacency, position = built.canonical()
         return Clustering(solve(adjacency, options)[position], built)
-
-
-def _is_dask_frame(value: object) -> bool:
-    frame = getattr(sys.modules.get("dask.dataframe"), "DataFrame", None)
-    return frame is not None and isinstance(value, frame)

@@ -11,7 +11,7 @@ import pyarrow as pa
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.headers import find_column
 from warmcut.adapters.libraries import igraph_ids, is_graph_of
-from warmcut.adapters.options import node_text
+from warmcut.adapters.options import is_missing, node_text
 from warmcut.adapters.results.clustering import Clustering
 from warmcut.adapters.tables import is_table, to_table
 from warmcut.core.base.arrays import Indices
@@ -138,12 +138,8 @@ def _encode(labels: Any) -> tuple[Indices, list[Any]]:
         codes, names = _encode(distinct.tolist())
         return codes[places], names
     try:
-        names = [name for name in dict.fromkeys(labels) if _names_a_cluster(name)]
+        names = [name for name in dict.fromkeys(labels) if not is_missing(name) and name != -1]
     except TypeError as error:
         raise InputError(f"a cluster's name must be a number or text: {error}") from None
     code = {name: number for number, name in enumerate(names)}
     return np.fromiter((code.get(label, -1) for label in labels), np.int32, len(labels)), names
-
-
-def _names_a_cluster(label: Any) -> bool:
-    return bool(label is not None and label == label and label != -1)

@@ -176,3 +176,8 @@ def test_seeds_and_graph_options_are_those_of_cluster(weighted, seed):
     rest = nx.restricted_view(weighted, ["Valjean"], [])
     zeros = warmcut.eigencount(weighted, 1e-9, seed=seed, ignore_nodes="Valjean")
     assert zeros == nx.number_connected_components(rest) + 1
+
+
+def test_a_missing_value_of_pandas_is_no_label():
+    known = pd.Series([7, None, None], dtype="Int64")
+    assert warmcut.interpolate([(0, 1), (1, 2)], known).to_dict() == {0: 7, 1: 7, 2: 7}
