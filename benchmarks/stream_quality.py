@@ -18,8 +18,8 @@ from sklearn.metrics import adjusted_rand_score
 
 import warmcut
 from warmcut.core.base.groups import renumber
-from warmcut.core.community.coarsen import Level
-from warmcut.core.community.moves import Rules, local_moves
+from warmcut.core.community.level import Level
+from warmcut.core.community.moves import Rules
 from warmcut.core.community.objective import Objective
 from warmcut.core.community.scores import cluster_totals
 
@@ -91,7 +91,7 @@ def leiden(graph, start=None):
 def moves_alone(graph, start):
     level = Level.by_volume(graph.adjacency)
     rules = Rules(Objective.modularity(2 * graph.total_weight))
-    return timed(lambda: local_moves(level, start, rules))
+    return timed(lambda: level.move(start, rules))
 
 
 def continued(old, nodes):

@@ -31,6 +31,7 @@ def cluster(
     method: MethodName = "compressive",
     resolution: float = 1.0,
     min_cluster_size: int = 1,
+    iterations: int | None = None,
     sample: int | Literal["all"] | None = None,
     rounding: Rounding | None = None,
     seed: int = 0,
@@ -49,6 +50,8 @@ def cluster(
         method: "compressive", or a published one for reference: "textbook" or "exact".
         resolution: Modularity's resolution. Above 1, `k=None` gives more and smaller clusters.
         min_cluster_size: With `k=None`, smaller clusters join a neighbour. Islands have none.
+        iterations: Of the Leiden algorithm. None is 1 on most large graphs; 3 add about 0.5% of
+            modularity, in about four times as long.
         sample: How many nodes "textbook" gives to k-means, or "all".
         rounding: How "exact" rounds: "kmeans", "projective", "fiedler" or "sdp".
         seed: The same input and seed give the same labels.
@@ -59,7 +62,7 @@ def cluster(
     [{0, 1, 2}, {3, 4, 5}]
     """
     options = MethodOptions(
-        k, objective, method, resolution, min_cluster_size, sample, rounding, seed
+        k, objective, method, resolution, min_cluster_size, sample, rounding, seed, iterations
     )
     meaning = GraphOptions(repeats, source_type, target_type, bipartite, ignore_nodes, max_degree)
     reading = FileOptions(source, target, weight, time, **file_options)

@@ -1,6 +1,6 @@
 """Smaller graphs from row blocks: connected pieces, small groups, and quotients."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,11 +10,13 @@ from warmcut.core.base.adjacency import Adjacency
 from warmcut.core.base.arrays import Floats, Indices
 from warmcut.core.base.assemble import assemble
 from warmcut.core.base.compiled import bare_kernel, inlined
-from warmcut.core.base.groups import renumber
+from warmcut.core.base.groups import group_sums, renumber
 from warmcut.core.base.memory import require_room
 from warmcut.core.base.noise import mix
 from warmcut.core.base.threads import over_blocks
-from warmcut.core.community.coarsen import Level
+from warmcut.core.community.level import Level
+
+Sharded = TypeVar("Sharded", bound=ShardedLevel)
 
 # One node in this many waits to be joined, which breaks up chains and varies the groups.
 _WAITING = 4
@@ -35,19 +37,19 @@ def refine(level: ShardedLevel, labels: Future, penalty: float, salt: int) -> Fu
     return level.workers.run(_trees, [level.workers.run(np.concatenate, partners)], labels)
 
 
-def quotient(level: ShardedLevel, groups: Future) -> ShardedLevel:
+def quotient(level: Sharded, groups: Future) -> Sharded:
     """The graph whose node c stands for the group c, on the workers."""
     workers = level.workers
-    mass = workers.run(group_mass, groups, level.mass)
+    mass = workers.run(group_sums, groups, level.mass)
     bounds = workers.ask(_even_bounds, mass, len(level.blocks))
     blocks = build_blocks(workers, level.map(_deal_groups, groups, bounds), bounds)
-    return ShardedLevel.of(workers, bounds, blocks, mass)
+    return level.of(workers, bounds, blocks, mass)
 
 
 def fetch_quotient(level: ShardedLevel, groups: Future) -> Level:
     """The same graph, on the client."""
     workers = level.workers
-    mass = workers.run(group_mass, groups, level.mass)
+    mass = workers.run(group_sums, groups, level.mass)
     shares = level.map(_links_between, level.mass, groups)
     count, *rows = workers.fetch(
         [workers.run(len, mass), *(workers.run(_rows, share, at=None) for share in shares)]
@@ -55,10 +57,6 @@ def fetch_quotient(level: ShardedLevel, groups: Future) -> Level:
     require_room(count, sum(rows))
     mass, *edges = workers.fetch([mass, *shares])
     return Level(assemble(count, *Edges.joined(edges)), mass)
-
-
-def group_mass(groups: Indices, mass: Floats, count: int = 0) -> Floats:
-    return np.bincount(groups + 1, mass, count + 1)[1:].astype(np.float64)
 
 
 def _rows(edges: Edges) -> int:

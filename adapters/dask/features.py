@@ -12,11 +12,10 @@ from warmcut.adapters.dask.tiles import Rows, cut_tiles, visit
 from warmcut.adapters.dask.workers import Future
 from warmcut.core.base.arrays import Floats, Indices, Signals
 from warmcut.core.base.groups import renumber
-from warmcut.core.base.progress import report
-from warmcut.core.spectral.cells import Sample, cell_count
+from warmcut.core.spectral.cells import cell_centres, draw_sample
 from warmcut.core.spectral.chebyshev import Filter
 from warmcut.core.spectral.features import regularizer_for, signal_count
-from warmcut.core.spectral.kmeans import nearest, unit_rows
+from warmcut.core.spectral.kmeans import nearest
 from warmcut.core.spectral.laplacian import Factors
 from warmcut.core.spectral.projector import design_filter, probe_count
 from warmcut.core.spectral.spectrum import subtract_and_dot
@@ -85,33 +84,30 @@ class ShardedProbes:
         return float(sum(self._laplacian.workers.fetch(parts)))
 
 
-def sketch(level: ShardedLevel, k: int | None, seed: int) -> tuple[Spread, int]:
-    """The features, and the number of eigenvectors that they stand for."""
+def sketch(level: ShardedLevel, rank: int, seed: int) -> Spread:
+    """The features that stand for the first `rank` eigenvectors."""
     laplacian = ShardedLaplacian(level)
-    low_pass, rank = design_filter(ShardedProbes(laplacian, seed, probe_count(k)), k)
+    low_pass, _ = design_filter(ShardedProbes(laplacian, seed, probe_count(rank)), rank)
     signals = laplacian.signals(signal_count(rank, low_pass), seed)
     newer = laplacian.map(_begin, signals, repeat(low_pass))
     older = laplacian.map(np.zeros_like, newer)
     for factors in low_pass.steps():
         newer, older = laplacian.step(older, newer, signals, factors), newer
-    return laplacian.map(Filter.finish, newer), rank
+    return laplacian.map(Filter.finish, newer)
 
 
-def assign_cells(
-    level: ShardedLevel, features: Spread, rank: int, rng: np.random.Generator
-) -> tuple[Future, Sample]:
-    """Each node's cell, or −1 if it has no edges; and the sample, which comes to the client."""
-    workers = level.workers
+def find_cells(level: ShardedLevel, rank: int, rng: np.random.Generator) -> Future:
+    """Each node's cell, or −1 if it has no edges. Only the sample comes to the client."""
+    workers, features = level.workers, sketch(level, rank, int(rng.integers(2**63)))
     nodes, rng.bit_generator.state = workers.ask(_draw, level.mass, rank, rng)
     shares = np.split(nodes, np.searchsorted(nodes, level.bounds[1:-1]))
     rows = [
         workers.run(np.take, features[block], share - level.bounds[block], 0, at=block)
         for block, share in enumerate(shares)
     ]
-    sample = Sample(nodes, unit_rows(np.concatenate(workers.fetch(rows))))
-    report("assigning nodes", 0.0)
-    cells = each(workers, _nearest, features, sample.centres(cell_count(rank), rng))
-    return workers.run(_join_cells, cells, level.mass), sample
+    centres = cell_centres(np.concatenate(workers.fetch(rows)), rank, rng)
+    cells = each(workers, _nearest, features, centres)
+    return workers.run(_join_cells, cells, level.mass)
 
 
 def _subtract(x: Signals, y: Signals, amount: float) -> Signals:
@@ -129,8 +125,7 @@ def _begin(signals: Signals, low_pass: Filter) -> Signals:
 def _draw(degree: Floats, rank: int, rng: np.random.Generator) -> tuple[Indices, Any]:
     """The sampled nodes, and the generator's state afterwards."""
     rng = copy.deepcopy(rng)
-    no_features = np.empty((len(degree), 0), np.float32)
-    return Sample.of(no_features, degree, rank, rng).nodes, rng.bit_generator.state
+    return draw_sample(degree, rank, rng), rng.bit_generator.state
 
 
 def _nearest(features: Signals, centres: Signals) -> Indices:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from operator import getitem
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -62,20 +62,18 @@ class ShardedLevel:
     blocks: list[Future]
     mass: Future
     entries: int
-    with_edges: int
     linked: int  # the nodes that have mass, as an island does that has shrunk to one node
     volume: float
 
     @classmethod
     def of(
         cls, workers: Workers, bounds: list[int], blocks: list[Future], mass: Future = None
-    ) -> "ShardedLevel":
+    ) -> Self:
         """Without `mass`, a node's mass is its degree."""
         if mass is None:
             mass = workers.run(np.concatenate, each(workers, _degree, blocks))
         *sizes, totals = workers.fetch([*each(workers, _size, blocks), workers.run(_sum, mass)])
-        entries, with_edges = map(sum, zip(*sizes, strict=True))
-        return cls(workers, bounds, blocks, mass, entries, with_edges, *totals)
+        return cls(workers, bounds, blocks, mass, sum(sizes), *totals)
 
     @property
     def n(self) -> int:
@@ -139,8 +137,8 @@ def _degree(block: Block) -> Floats:
     return block.rows.degree
 
 
-def _size(block: Block) -> tuple[int, int]:
-    return len(block.rows.neighbours), int(np.count_nonzero(block.rows.degree))
+def _size(block: Block) -> int:
+    return len(block.rows.neighbours)
 
 
 def _sum(mass: Floats) -> tuple[int, float]:

@@ -16,13 +16,12 @@ from warmcut.core.base.compiled import bare_kernel
 from warmcut.core.base.groups import renumber
 from warmcut.core.base.noise import mix
 from warmcut.core.base.threads import over_blocks
-from warmcut.core.community.coarsen import Level, Tally, scratch_work
+from warmcut.core.community.coarsen import Tally, scratch_work
+from warmcut.core.community.level import Level
 from warmcut.core.community.moves import Partition, Rules, best_cluster
 
-_MOST_SWEEPS = 16
-# Sweeps end when one would add less than this to the modularity.
-_SMALL_GAIN = 1e-4
-_EVERYONE = -1
+# Two neighbours that move at once could swap for ever, so the nodes take turns in random parts.
+_TURNS = 2
 
 
 class _Moves(NamedTuple):
@@ -32,19 +31,17 @@ class _Moves(NamedTuple):
     gain: float
 
 
-def local_moves(
-    level: ShardedLevel, labels: Future, rules: Rules, sweeps: int = _MOST_SWEEPS
-) -> Future:
+def local_moves(level: ShardedLevel, labels: Future, rules: Rules, salt: int) -> Future:
     """New labels 0..k−1, after moves that raise modularity."""
     workers = level.workers
     partition = workers.run(_partition, labels, level.mass, rules)
-    for sweep in range(sweeps):
-        # Two neighbours that move at once can swap for ever, so after the first sweep the
-        # nodes take turns in two random halves.
-        moves = level.map(_propose, level.mass, partition, rules, sweep - 1)
-        partition = workers.run(_make_moves, partition, level.mass, rules, moves)
-        due = sweep % 2 == 0 and sweep < sweeps - 1
-        if due and 2 * workers.ask(_total_gain, moves) < _SMALL_GAIN * level.volume:
+    for sweep in range(rules.sweeps):
+        moves = []
+        for turn in range(_TURNS):
+            moves += level.map(_propose, level.mass, partition, rules, salt + sweep, turn)
+            latest = moves[-len(level.blocks) :]
+            partition = workers.run(_make_moves, partition, level.mass, rules, latest)
+        if sweep < rules.sweeps - 1 and workers.ask(_total_gain, moves) <= rules.tolerance:
             break
     return workers.run(_labels, partition)
 
@@ -62,12 +59,15 @@ def _total_gain(moves: list[_Moves]) -> float:
     return sum(each.gain for each in moves)
 
 
-def _propose(block: Block, mass: Floats, partition: Partition, rules: Rules, turn: int) -> _Moves:
+def _propose(
+    block: Block, mass: Floats, partition: Partition, rules: Rules, salt: int, turn: int
+) -> _Moves:
     level, count, clusters = Level(block.among(mass), mass), block.rows.n, len(partition.size)
     found = np.empty(count, np.int32), np.empty(count), np.zeros(count)
 
     def screen(first: int, last: int) -> None:
-        _screen(first, last, block.first, level, partition, rules, turn, Tally.of(clusters), *found)
+        lot, tally = (np.uint64(salt), turn), Tally.of(clusters)
+        _screen(first, last, block.first, level, partition, rules, lot, tally, *found)
 
     over_blocks(screen, count, scratch_work(len(block.rows.neighbours), clusters))
     targets, links, gains = found
@@ -90,7 +90,7 @@ def _screen(
     level: Level,
     partition: Partition,
     rules: Rules,
-    turn: int,
+    lot: tuple[np.uint64, int],
     tally: Tally,
     targets: Indices,
     links: Floats,
@@ -98,8 +98,8 @@ def _screen(
 ) -> None:
     for row in range(first, last):
         node = base + row
-        half = mix(np.uint64(node) << np.uint64(8) | np.uint64(turn >> 1)) & np.uint64(1)
-        if partition.labels[node] < 0 or (turn != _EVERYONE and half != turn & 1):
+        turn = np.int64(mix(mix(lot[0]) ^ np.uint64(node)) % np.uint64(_TURNS))
+        if partition.labels[node] < 0 or turn != lot[1]:
             continue
         best, gain, link, stay, own_link = best_cluster(level, partition, rules, node, tally)
         targets[row], links[row], gains[row] = best, link - own_link, gain - stay

@@ -12,11 +12,8 @@ import pyarrow.parquet as pq
 from fsspec.core import url_to_fs  # type: ignore[import-untyped]
 
 from warmcut.adapters.columns import Column, as_list, column_to_arrow
-from warmcut.adapters.dask.coarsen import group_mass
 from warmcut.adapters.dask.graph import Block, ShardedLevel
 from warmcut.adapters.dask.load import Shard
-from warmcut.adapters.dask.method import cluster_sizes
-from warmcut.adapters.dask.search import label_count
 from warmcut.adapters.dask.workers import Future
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.nodes import NodeIds
@@ -24,6 +21,7 @@ from warmcut.adapters.results.clustering import Clustering
 from warmcut.core.base.arrays import Floats, Indices
 from warmcut.core.base.cuts import weight_leaving
 from warmcut.core.base.errors import InputError, WarmcutError
+from warmcut.core.base.groups import group_sums, label_count
 from warmcut.core.community.scores import Totals
 
 
@@ -100,12 +98,12 @@ def check_folder(folder: str | os.PathLike[str]) -> str:
 def _cuts(block: Block, labels: Indices) -> Floats:
     """The weight that leaves each cluster from the block's rows."""
     leaving = weight_leaving(block.rows, labels, block.first)
-    return group_mass(labels[block.span], leaving, label_count(labels))
+    return group_sums(labels[block.span], leaving, label_count(labels))
 
 
 def _totals(labels: Indices, degree: Floats, cuts: list[Floats]) -> Totals:
-    sizes = cluster_sizes(labels)
-    return Totals(np.arange(len(sizes)), sizes, group_mass(labels, degree), np.sum(cuts, axis=0))
+    sizes = group_sums(labels).astype(np.int64)
+    return Totals(np.arange(len(sizes)), sizes, group_sums(labels, degree), np.sum(cuts, axis=0))
 
 
 def _joined(columns: list[Any]) -> Column:

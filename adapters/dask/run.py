@@ -21,7 +21,7 @@ def cluster_on_dask(
     edges: Any, reading: FileOptions, meaning: GraphOptions, options: MethodOptions
 ) -> ShardedClustering:
     """Run the default method on the cluster of the current Dask client."""
-    if (options.method, options.objective) != ("compressive", "normalized"):
+    if not options.is_default_method:
         raise InputError("only the default method and objective run on Dask")
     reading.refuse_text_options("a Dask DataFrame")
     level, shards = load(Workers(), edges, reading, meaning)

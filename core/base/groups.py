@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from warmcut.core.base.adjacency import Adjacency, prefetch_row
-from warmcut.core.base.arrays import Indices, Offsets
+from warmcut.core.base.arrays import Floats, Indices, Offsets
 from warmcut.core.base.compiled import bare_kernel
 from warmcut.core.base.threads import over_blocks
 
@@ -36,11 +36,25 @@ def renumber(labels: Indices) -> Indices:
     return out
 
 
+def label_count(labels: Indices) -> int:
+    return int(labels.max(initial=-1)) + 1
+
+
+def group_sums(groups: Indices, values: Floats | None = None, count: int = 0) -> Floats:
+    """The sum of the nodes' `values` in each of at least `count` groups, or else their sizes."""
+    return np.bincount(groups + 1, values, count + 1)[1:].astype(np.float64)
+
+
 def lift(labels: Indices, groups: Indices) -> Indices:
     """The label of each group, where no group spans two labels."""
-    lifted = np.empty(groups.max() + 1, np.int32)
+    lifted = np.empty(label_count(groups) + 1, np.int32)  # the last takes the nodes in no group
     lifted[groups] = labels
-    return lifted
+    return lifted[:-1]
+
+
+def spread(labels: Indices, groups: Indices) -> Indices:
+    """Each node's label, from that of its group."""
+    return np.append(labels, np.int32(-1)).take(groups)
 
 
 def components_within(graph: Adjacency, labels: Indices) -> Indices:

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from warmcut.core.base.arrays import Floats, Keys, Signals
+from warmcut.core.base.arrays import Floats, Indices, Keys, Offsets, Signals
 from warmcut.core.base.compiled import inlined, kernel
 from warmcut.core.base.simd import aligned_zeros
 from warmcut.core.base.threads import over_blocks
 
 # The 256 values of a byte, spread evenly to mean 0 and variance 1.
 _LEVELS = ((np.arange(256) - 127.5) / np.arange(256).std()).astype(np.float32)
+_MOST_RUNS = 1024
 
 
 def noise(keys: Keys, scale: Floats, width: int, seed: int) -> Signals:
@@ -19,6 +20,13 @@ def noise(keys: Keys, scale: Floats, width: int, seed: int) -> Signals:
     signals = aligned_zeros(len(keys), width)
     over_blocks(_fill, len(keys), signals.size // 4, keys, scale, np.uint64(seed % 2**64), signals)
     return signals
+
+
+def shuffled(n: int, rng: np.random.Generator) -> Indices:
+    """0..n−1 in random order, in runs that are long enough to be read fast in a large graph."""
+    order, run = np.empty(n, np.int32), 1 + n // _MOST_RUNS
+    _lay_runs(rng.permutation(-(-n // run)), run, order)
+    return order
 
 
 @inlined
@@ -39,3 +47,12 @@ def _fill(first: int, last: int, keys: Keys, scale: Floats, seed: np.uint64, out
                 word = mix(word)
             byte = (word >> np.uint64(column % 8 * 8)) & np.uint64(255)
             out[node, column] = _LEVELS[byte] * deviation
+
+
+@kernel
+def _lay_runs(runs: Offsets, length: int, order: Indices) -> None:
+    filled = 0
+    for run in runs:
+        for node in range(run * length, min(run * length + length, len(order))):
+            order[filled] = node
+            filled += 1

@@ -1,6 +1,6 @@
-"""From groups of nodes to a smaller graph: refinement and the quotient."""
+"""From groups of nodes to a smaller graph: Leiden's refinement, and the quotient."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,35 +22,20 @@ class Tally(NamedTuple):
         return cls(np.zeros(clusters), np.empty(clusters + 1, np.int32))
 
 
-class Level(NamedTuple):
-    """A graph whose nodes may each stand for many. Weight inside a node is left out."""
+def quotient(graph: Adjacency, mass: Floats, labels: Indices) -> tuple[Adjacency, Floats]:
+    """The graph whose node c stands for the nodes with label c, and the masses of those nodes."""
+    groups = Groups.of(labels)
+    count = groups.total
+    offsets, group_mass = np.zeros(count + 1, np.int64), np.zeros(count)
+    _measure_groups(graph, mass, labels, offsets, group_mass)
+    edges = np.zeros(offsets[-1], np.int32), np.empty(offsets[-1])
+    coarse = Adjacency(offsets[:-1], offsets[:-1].copy(), *edges, np.empty(count))
 
-    graph: Adjacency
-    mass: Floats
+    def link(first: int, last: int) -> None:
+        _link_groups(first, last, graph, groups, coarse, Tally.of(count))
 
-    @classmethod
-    def by_volume(cls, graph: Adjacency) -> "Level":
-        return cls(graph, graph.degree)
-
-    def singletons(self) -> Indices:
-        return np.arange(self.graph.n, dtype=np.int32)
-
-    def quotient(self, labels: Indices) -> "Level":
-        """The graph whose node c stands for the nodes with label c."""
-        groups = Groups.of(labels)
-        count = groups.total
-        offsets, mass = np.zeros(count + 1, np.int64), np.zeros(count)
-        _measure_groups(self.graph, self.mass, labels, offsets, mass)
-        room = offsets[-1]
-        coarse = Adjacency(
-            offsets[:-1], offsets[:-1].copy(), np.zeros(room, np.int32), np.empty(room), mass * 0
-        )
-
-        def link(first: int, last: int) -> None:
-            _link_groups(first, last, self.graph, groups, coarse, Tally.of(count))
-
-        over_blocks(link, count, scratch_work(len(self.graph.neighbours), count))
-        return Level(coarse, mass)
+    over_blocks(link, count, scratch_work(len(graph.neighbours), count))
+    return coarse, group_mass
 
 
 def scratch_work(work: int, scratch: int) -> int:
@@ -58,20 +43,16 @@ def scratch_work(work: int, scratch: int) -> int:
     return work // (1 + (scratch >> 14))
 
 
-def refine(level: Level, labels: Indices, penalty: float, order: Indices) -> Indices:
+def refine(
+    graph: Adjacency, mass: Floats, labels: Indices, penalty: float, order: Indices
+) -> Indices:
     """Split each cluster into small connected groups, so that these can move as one.
 
     In the given `order`, each node that is still alone joins the group in its own cluster that
-    gains most modularity, as in the refinement step of the Leiden algorithm.
+    gains most modularity.
     """
-    n = level.graph.n
-    groups = Groups.of(labels[order])
-    groups = Groups(labels, groups.offsets, order[groups.members])
-    roots = np.where(labels < 0, labels, np.arange(n, dtype=np.int32))
-    state = (roots, level.mass.copy(), np.zeros(n, np.bool_), np.zeros(n), np.empty(n, np.int32))
-    over_blocks(
-        _gather, groups.total, 2 * len(level.graph.neighbours), level, groups, penalty, *state
-    )
+    roots, joined = np.arange(graph.n, dtype=np.int32), np.zeros(graph.n, np.bool_)
+    _join_groups(graph, labels, penalty, order, roots, mass.copy(), joined, Tally.of(graph.n))
     return renumber(roots)
 
 
@@ -123,40 +104,29 @@ def _link_groups(
 
 
 @bare_kernel
-def _gather(
-    first: int,
-    last: int,
-    level: Level,
-    groups: Groups,
+def _join_groups(
+    graph: Adjacency,
+    labels: Indices,
     penalty: float,
+    order: Indices,
     roots: Indices,
     mass: Floats,
     joined: Flags,
-    links: Floats,
-    linked: Indices,
+    tally: Tally,
 ) -> None:
-    # Clusters share no node, so all threads can work in the same arrays.
-    graph = level.graph
-    for group in range(first, last):
-        base = groups.offsets[group]
-        for at in range(base, groups.offsets[group + 1]):
-            prefetch_row(graph, groups.members, at)
-            node = groups.members[at]
-            if joined[node]:
-                continue
-            found = base
-            for edge in range(graph.start[node], graph.end[node]):
-                if groups.labels[graph.neighbours[edge]] == group:
-                    root = roots[graph.neighbours[edge]]
-                    linked[found] = root
-                    found += links[root] == 0
-                    links[root] += graph.weights[edge]
-            best, best_gain = node, 0.0
-            for root in linked[base:found]:
-                gain = links[root] - penalty * level.mass[node] * mass[root]
-                if gain > best_gain:
-                    best, best_gain = root, gain
-                links[root] = 0
-            if best != node:
-                roots[node], joined[best] = best, True
-                mass[best] += level.mass[node]
+    links, linked = tally
+    for at in range(len(order)):
+        node: Any = np.uint32(order[at])
+        if joined[node]:
+            continue
+        best, best_gain = node, 0.0
+        for place in range(add_links(graph, node, roots, links, linked, 0)):
+            root = np.uint32(linked[place])
+            gain = (links[root] - penalty * mass[node] * mass[root]) * (
+                labels[root] == labels[node]
+            )
+            best, best_gain = root if gain > best_gain else best, max(gain, best_gain)
+            links[root] = 0
+        if best != node:
+            roots[node], joined[best] = best, True
+            mass[best] += mass[node]

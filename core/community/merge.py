@@ -4,28 +4,26 @@ import numpy as np
 
 from warmcut.core.base.arrays import Flags, Floats, Indices
 from warmcut.core.base.compiled import bare_kernel
-from warmcut.core.base.groups import renumber
-from warmcut.core.community.coarsen import Level, Tally
-from warmcut.core.community.moves import Partition, Rules, best_cluster, local_moves, transfer
+from warmcut.core.base.groups import group_sums, label_count, lift, renumber, spread
+from warmcut.core.community.coarsen import Tally
+from warmcut.core.community.level import AnyLevel, Labels, Level
+from warmcut.core.community.moves import Partition, Rules, best_cluster, transfer
 from warmcut.core.community.objective import Objective
 
-# Less than this share of a mean cluster's volume is little: such an island counts as no cluster.
+# An island with less than this share of a mean cluster's volume counts as no cluster.
 SMALL_COMPONENT = 0.1
 
 
-def small_components(clusters: Level, k: int, share: float = SMALL_COMPONENT) -> Flags:
+def small_components(clusters: Level, k: int) -> Flags:
     """Which of the clusters are islands too small to deserve one of k places."""
-    light = clusters.mass < share * clusters.mass.sum() / k
+    light = clusters.mass < SMALL_COMPONENT * clusters.volume / k
     return np.asarray(light & (clusters.graph.degree == 0))
 
 
-def merge_communities(
-    communities: Level, k: int, objective: Objective, small_share: float = SMALL_COMPONENT
-) -> Indices:
-    """Merge down to k. Crumbs join afterwards, or together they would take one of the places."""
-    set_aside = small_components(communities, k, small_share)
-    rank = np.lexsort((-communities.mass, set_aside))
-    count = max(k, int(np.count_nonzero(~set_aside)))
+def merge_communities(communities: Level, k: int, objective: Objective, light: Flags) -> Indices:
+    """Merge down to k. The `light` islands join afterwards, or together they would take a place."""
+    rank = np.lexsort((-communities.mass, light))
+    count = max(k, int(np.count_nonzero(~light)))
     kept, rest = rank[:count].astype(np.int32), rank[count:]
     grouping = np.empty(len(rank), np.int32)
     main = Level(communities.graph.subgraph(kept), communities.mass[kept])
@@ -35,13 +33,38 @@ def merge_communities(
     return grouping
 
 
+def connect(level: AnyLevel, labels: Labels, least: int, rules: Rules) -> Labels:
+    """Make the clusters connected, and of `least` nodes or more unless they are whole islands.
+
+    If the `rules` keep their number, a cluster keeps its heaviest part and any whole islands.
+    """
+    parts = level.components_within(labels)
+    if rules.may_empty:
+        if least == 1:
+            return parts
+        sizes = level.ask(group_sums, parts)
+        merged = absorb_small(level.quotient(parts), sizes, least, rules.objective)
+        return level.run(spread, merged, parts)
+    owner = level.ask(lift, labels, parts)
+    if len(owner) == label_count(owner):
+        return parts
+    pieces, is_heaviest = level.quotient(parts), np.zeros(len(owner))
+    by_mass = np.argsort(pieces.mass, kind="stable").astype(np.int32)
+    heaviest = lift(by_mass, owner[by_mass])
+    is_heaviest[heaviest] = 1
+    merged = absorb_small(pieces, is_heaviest, 1, rules.objective)
+    names = lift(owner, merged)
+    names[merged[heaviest]] = owner[heaviest]
+    return level.run(spread, renumber(names[merged]), parts)
+
+
 def merge_and_move(level: Level, k: int, objective: Objective) -> Indices:
     """Merge down to k in stages, and move nodes at every stage on the way back."""
     if level.graph.n <= k:
         return level.singletons()
     groups = merge_down(level, max(k, level.graph.n // 4), objective)
     labels = merge_and_move(level.quotient(groups), k, objective)[groups]
-    return local_moves(level, labels, Rules(objective, may_empty=False))
+    return level.move(labels, Rules(objective, may_empty=False))
 
 
 def merge_down(level: Level, k: int, objective: Objective) -> Indices:

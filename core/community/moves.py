@@ -1,22 +1,22 @@
 """Local moves: each node goes to the neighbouring cluster that gains most."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from warmcut.core.base.adjacency import prefetch_row
 from warmcut.core.base.arrays import Flags, Floats, Indices
 from warmcut.core.base.compiled import bare_kernel, inlined
-from warmcut.core.base.groups import renumber
-from warmcut.core.base.threads import is_shared, over_blocks
-from warmcut.core.community.coarsen import Level, Tally, add_links, scratch_work
+from warmcut.core.base.groups import label_count
+from warmcut.core.community.coarsen import Tally, add_links
 from warmcut.core.community.objective import Objective, join_gain
+
+if TYPE_CHECKING:
+    from warmcut.core.community.level import Level
 
 # A gain below this share of a node's weight is rounding, and could make it move for ever.
 _NEGLIGIBLE = 1e-12
-_MOST_SWEEPS = 50
-# A sweep that adds less than this share to the gain so far is not followed by a whole pass.
-_TAIL = 0.05
+# The modularity that a sweep must gain to earn another.
+_TOLERANCE = 3e-4
 
 
 class Partition(NamedTuple):
@@ -31,13 +31,16 @@ class Partition(NamedTuple):
     cut: Floats
 
     @classmethod
-    def of(cls, level: Level, labels: Indices, objective: Objective, spare: int = 0) -> "Partition":
+    def of(
+        cls, level: "Level", labels: Indices, objective: Objective, spare: int = 0
+    ) -> "Partition":
         """The totals of `labels`, which moves will change in place, and `spare` empty clusters."""
-        count = int(labels.max(initial=-1)) + 1 + spare
+        used = label_count(labels)
+        count = used + spare
         partition = cls(labels, np.zeros(count, np.int32), np.zeros(count), np.zeros(count))
         _add_totals(level.mass, partition)
         if objective.ratio:
-            partition.cut[: count - spare] = level.quotient(labels).graph.degree
+            partition.cut[:used] = level.quotient(labels).graph.degree
         return partition
 
 
@@ -47,56 +50,29 @@ class Rules(NamedTuple):
     objective: Objective
     may_empty: bool = True
     may_found: bool = False  # a node may leave for one of the partition's empty clusters
+    sweeps: int = 50
+    # Sweeps end when one gains less than this, in the units of `join_gain`.
+    tolerance: float = 0.0
     # Node i gains `switching_cost[i]` by being in cluster `previous[i]`, so ties move no one.
     previous: Indices = np.empty(0, np.int32)
     switching_cost: Floats = np.empty(0)
 
+    @classmethod
+    def for_modularity(cls, volume: float, resolution: float = 1.0) -> "Rules":
+        objective = Objective.modularity(volume, resolution)
+        return cls(objective, may_found=True, tolerance=_TOLERANCE * volume / 2)
 
-def move_nodes(
-    level: Level,
-    partition: Partition,
-    rules: Rules,
-    active: Indices,
-    sweeps: int = _MOST_SWEEPS,
-    entries: int | None = None,
-) -> float:
-    """Move the `active` nodes, then the neighbours of those that moved, and so on.
-
-    Returns the sum of the gains, as `join_gain` measures them. Give a graph's `entries` if the
-    gaps between its rows must not change the outcome.
-    """
-    graph, clusters = level.graph, len(partition.size)
-    woken, tally = np.zeros(graph.n, np.bool_), Tally.of(clusters)
-    gained = 0.0
-
-    def screen(first: int, last: int, nodes: Indices, restless: Flags) -> None:
-        _sweep(first, last, level, partition, rules, nodes, restless, woken[:0], Tally.of(clusters))
-
-    for sweep in range(sweeps):
-        # Threads pick out the nodes that would move if all others stayed. One thread then moves
-        # those in turn, so that every move is a true gain whatever the number of threads.
-        restless = np.ones(len(active), np.bool_)
-        work = scratch_work(len(active) * (entries or len(graph.neighbours)) // graph.n, clusters)
-        nearly_all_move = sweep == 0 and np.count_nonzero(partition.size) * 2 > graph.n
-        if is_shared(work) and not nearly_all_move:
-            over_blocks(screen, len(active), work, active, restless)
-            active = active[restless]
-        gain = _sweep(0, len(active), level, partition, rules, active, restless, woken, tally)
-        gained += gain
-        active = np.flatnonzero(woken).astype(np.int32)
-        # In a dense graph each move wakes every node, so the last few would cost a pass each.
-        next_is_dear = is_shared(work) and 2 * len(active) > graph.n
-        if not len(active) or (next_is_dear and gain < _TAIL * gained):
-            break
-        woken[active] = False
-    return gained
+    def keeping_k(self, gentler: Objective | None = None) -> "Rules":
+        """Rules that keep the number of clusters, with the lower of two resolutions."""
+        objective = min(self.objective, gentler or self.objective)
+        return self._replace(objective=objective, may_empty=False, may_found=False)
 
 
-def local_moves(level: Level, labels: Indices, rules: Rules, sweeps: int = _MOST_SWEEPS) -> Indices:
-    """New labels 0..k−1, after moves that begin with every node."""
-    partition = Partition.of(level, labels.copy(), rules.objective)
-    move_nodes(level, partition, rules, np.arange(len(labels), dtype=np.int32), sweeps)
-    return renumber(partition.labels)
+def move_nodes(level: "Level", partition: Partition, rules: Rules, active: Indices) -> None:
+    """Move the `active` nodes in turn, then the neighbours of those that moved, and so on."""
+    woken, queue = np.zeros(level.n, np.bool_), np.empty(level.n + 1, np.int32)
+    queue[: len(active)] = active
+    _move(level, partition, rules, queue, len(active), woken, Tally.of(len(partition.size)))
 
 
 @bare_kernel
@@ -109,7 +85,7 @@ def _add_totals(mass: Floats, partition: Partition) -> None:
 
 @inlined
 def best_cluster(
-    level: Level, partition: Partition, rules: Rules, node: int, tally: Tally
+    level: "Level", partition: Partition, rules: Rules, node: int, tally: Tally
 ) -> tuple[int, float, float, float, float]:
     """The best other cluster next to a node, with the gain of joining it and the weight to it;
     then that gain and weight for the node's own cluster."""
@@ -132,14 +108,16 @@ def best_cluster(
         gain = switching_cost * (other == previous) + join_gain(
             rules.objective, link, mass, cut, partition.mass[other], partition.cut[other]
         )
-        if gain > best_gain and other != own:
-            best, best_gain, best_link = linked[at], gain, link
+        # Selections, as the processor could not predict a branch.
+        better = (gain > best_gain) & (other != own)
+        best, best_link = linked[at] if better else best, link if better else best_link
+        best_gain = gain if better else best_gain
     return best, best_gain, best_link, own_gain, own_link
 
 
 @inlined
 def transfer(
-    level: Level, partition: Partition, node: int, target: int, link: float, own_link: float
+    level: "Level", partition: Partition, node: int, target: int, link: float, own_link: float
 ) -> None:
     own, mass, cut = partition.labels[node], level.mass[node], level.graph.degree[node]
     partition.labels[node] = target
@@ -151,39 +129,59 @@ def transfer(
     partition.cut[target] += cut - 2 * link
 
 
+@inlined
+def _is_anchored(level: "Level", partition: Partition, penalty: float, node: int) -> bool:
+    """Whether no cluster could gain more modularity than the node's own, even with all the weight
+    that the node has elsewhere. That takes one sum, where finding the best takes a tally."""
+    graph, own, inside = level.graph, partition.labels[node], 0.0
+    for edge in range(np.uint64(graph.start[node]), np.uint64(graph.end[node])):
+        inside += graph.weights[edge] * (partition.labels[np.uint32(graph.neighbours[edge])] == own)
+    expected = penalty * level.mass[node] * (partition.mass[np.uint32(own)] - level.mass[node])
+    return bool(inside - expected >= graph.degree[node] - inside)
+
+
 @bare_kernel
-def _sweep(
-    first: int,
-    last: int,
-    level: Level,
+def _move(
+    level: "Level",
     partition: Partition,
     rules: Rules,
-    nodes: Indices,
-    restless: Flags,
+    queue: Indices,
+    count: int,
     woken: Flags,
     tally: Tally,
-) -> float:
-    """Mark the `restless` among `nodes`. Given room to mark the `woken`, move them as well."""
+) -> None:
     graph, labels, size = level.graph, partition.labels, partition.size
     vacant = 0 if rules.may_found else len(size)
-    gained = 0.0
-    for at in range(first, last):
-        prefetch_row(graph, nodes, at)
-        node = nodes[at]
-        restless[at] = False
-        if labels[node] < 0 or (size[labels[node]] == 1 and not rules.may_empty):
-            continue
-        best, gain, link, stay, own_link = best_cluster(level, partition, rules, node, tally)
-        if gain < 0 and stay < 0:
-            while vacant < len(size) and size[vacant]:
-                vacant += 1
-            if vacant < len(size):
-                best, gain, link = vacant, 0.0, 0.0
-        restless[at] = gain - stay > _NEGLIGIBLE * (graph.degree[node] + abs(stay))
-        if restless[at] and len(woken):
-            transfer(level, partition, node, best, link, own_link)
-            gained += gain - stay
-            for edge in range(np.uint64(graph.start[node]), np.uint64(graph.end[node])):
-                neighbour = np.uint32(graph.neighbours[edge])
-                woken[neighbour] |= labels[neighbour] != best
-    return gained
+    plain = not rules.objective.ratio and not len(rules.previous)
+    for _ in range(rules.sweeps):
+        gained, nodes = 0.0, queue[:count]
+        for at in range(count):
+            node: Any = np.uint32(nodes[at])
+            woken[node] = False
+            members = size[np.uint32(labels[node])] if labels[node] >= 0 else 0
+            if members <= 1 - rules.may_empty:
+                continue
+            if (
+                plain
+                and members > graph.end[node] - graph.start[node]
+                and _is_anchored(level, partition, rules.objective.penalty, node)
+            ):
+                continue
+            best, gain, link, stay, own_link = best_cluster(level, partition, rules, node, tally)
+            if gain < 0 and stay < 0:
+                while vacant < len(size) and size[vacant]:
+                    vacant += 1
+                if vacant < len(size):
+                    best, gain, link = vacant, 0.0, 0.0
+            if gain - stay > _NEGLIGIBLE * (graph.degree[node] + abs(stay)):
+                transfer(level, partition, node, best, link, own_link)
+                gained += gain - stay
+                for edge in range(np.uint64(graph.start[node]), np.uint64(graph.end[node])):
+                    neighbour = np.uint32(graph.neighbours[edge])
+                    woken[neighbour] |= labels[neighbour] != best
+        if gained <= rules.tolerance:
+            break
+        count = 0
+        for other in range(len(woken)):
+            queue[np.uint64(count)] = other
+            count += woken[other]

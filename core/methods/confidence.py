@@ -6,7 +6,7 @@ from warmcut.core.base.adjacency import Adjacency
 from warmcut.core.base.arrays import Floats, Indices
 from warmcut.core.base.compiled import kernel
 from warmcut.core.base.groups import components_within, lift, renumber
-from warmcut.core.community.coarsen import Level
+from warmcut.core.community.level import Level
 from warmcut.core.methods.options import MethodOptions
 from warmcut.core.methods.solve import solve
 

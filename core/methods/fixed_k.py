@@ -1,78 +1,133 @@
-"""From however many communities a graph has, to exactly k clusters."""
+"""From however many communities a graph has, to exactly k clusters.
+
+Modularity merges them into clusters of even size, and would rather halve a large cluster than keep
+a small one apart. The normalized cut has no such leaning, but it takes any dangling part for a
+cluster. So both merge, and the spectrum says whether the graph has k clear clusters for the
+normalized cut to find.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from warmcut.core.base.arrays import Floats, Indices, Signals
-from warmcut.core.base.groups import renumber
-from warmcut.core.community.block_model import gentler
-from warmcut.core.community.coarsen import Level
-from warmcut.core.community.leiden import improve, modularity
-from warmcut.core.community.merge import merge_communities
-from warmcut.core.community.moves import Rules, local_moves
+from warmcut.core.base.arrays import Floats, Indices
+from warmcut.core.base.groups import label_count, renumber, spread
+from warmcut.core.community.block_model import information, likeliest
+from warmcut.core.community.leiden import leiden_iteration
+from warmcut.core.community.level import AnyLevel, Labels, Level, Random
+from warmcut.core.community.merge import connect, merge_communities, small_components
+from warmcut.core.community.moves import Rules
 from warmcut.core.community.objective import Objective
-from warmcut.core.methods.communities import Communities, is_small
-from warmcut.core.methods.uneven import uneven_rival
-from warmcut.core.spectral.cells import Sample
-from warmcut.core.spectral.kmeans import nearest, sums_by_label, unit_rows
+from warmcut.core.spectral.eigengap import eigengap
 
-_KMEANS_TRIES = 4
-
-
-def exactly_k(
-    level: Level,
-    found: Communities,
-    k: int,
-    features: Signals,
-    sample: Sample,
-    rng: np.random.Generator,
-) -> tuple[Indices, Objective]:
-    """The clusters, and the modularity that suits them."""
-    count = int(found.labels.max()) + 1
-    if count < k or (count == k and not is_small(level)):
-        even, objective = split_off(level.mass, found.labels, k), found.objective
-    else:
-        even, objective = _merge_by_modularity(level, found, k, features, sample, rng)
-    uneven = uneven_rival(level, found.labels, found.objective, even, rng)
-    if uneven is None:
-        return even, objective
-    plain = min(objective, Objective.modularity(level.mass.sum()))
-    return uneven, gentler(plain, level.quotient(uneven))
+# k clusters are clear if λₖ₊₁ / λₖ is this much. A long path comes closest without any, with
+# (k / (k − 1))²: that is 4 for k = 2, where it is halved either way, and then 2.25.
+GAP = 3
+# The resolution rises at least and at most this much at a time, and at most this often.
+LEAST_RAISE, MOST_RAISE, MOST_RAISES = 1.25, 8, 30
 
 
-def _merge_by_modularity(
-    level: Level,
-    found: Communities,
-    k: int,
-    features: Signals,
-    sample: Sample,
-    rng: np.random.Generator,
-) -> tuple[Indices, Objective]:
-    labels, objective, clear = found
-    communities = level.quotient(labels)
-    groupings = [merge_communities(communities, k, objective)]
-    rules = Rules(gentler(objective, communities.quotient(groupings[0])), may_empty=False)
-    reshaped = communities.graph.n > 1.5 * k
-    if reshaped:
-        # Greedy merges see only neighbours. The features see the whole graph.
-        directions = unit_rows(sums_by_label(unit_rows(features), labels).astype(np.float32))
-        for _ in range(_KMEANS_TRIES):
-            groupings.append(renumber(nearest(directions, sample.centres(k, rng, steps=10))[0]))
-    settled = [local_moves(communities, each, rules) for each in groupings if each.max() + 1 == k]
-    labels = max(settled, key=lambda each: modularity(communities, each, rules.objective))[labels]
-    if is_small(level) or (reshaped and not clear):
-        return improve(level, labels, rules, rng), rules.objective
-    return local_moves(level, labels, rules), rules.objective
+# A higher resolution has torn communities, and not just parted them, if it cost this share of the
+# modularity.
+TORN = 0.05
 
 
-def split_off(mass: Floats, labels: Indices, k: int) -> Indices:
+class Communities(NamedTuple):
+    """The `labels` of a level's nodes, their `quotient`, and the `rules` that led to them."""
+
+    labels: Labels
+    quotient: Level
+    rules: Rules
+
+    @classmethod
+    def found(cls, level: AnyLevel, start: Labels, rules: Rules, rng: Random) -> "Communities":
+        labels = leiden_iteration(level, start, rules, rng)
+        return cls(labels, level.quotient(labels), rules)
+
+
+class Found(NamedTuple):
+    labels: Labels
+    rules: Rules  # under which nodes may go on moving
+    is_modular: bool = True  # if not, moves of whole groups would undo the clusters
+
+
+def exactly_k(level: AnyLevel, natural: Communities, k: int, edge: float, rng: Random) -> Found:
+    """k clusters of the level's nodes. `edge` is the mean weight of the graph's own edges."""
+    rules = natural.rules
+    components = natural.quotient.components_within(np.zeros(natural.quotient.n, np.int32))
+    if label_count(components) == k:
+        return Found(level.run(spread, components, natural.labels), _by_cut(rules, 0), False)
+
+    enough = _split(level, natural, k, rng)
+    modularity = natural.quotient.modularity(rules.objective)
+    is_torn = enough.quotient.modularity(rules.objective) < (1 - TORN) * modularity
+    if enough.quotient.n < k or (enough.quotient.n == k and not is_torn):
+        return Found(level.run(_split_off, level.mass, enough.labels, k), enough.rules.keeping_k())
+
+    by_modularity, kept = _merge_by_modularity(enough, k)
+    even = enough.quotient.quotient(by_modularity)
+
+    # The smallest clusters part only at a resolution at which the large are in shreds.
+    fine = _split(level, enough, 2 * k, rng) if is_torn else enough
+    # Of more than k components, each counts as tied on by one edge, like any dangling part.
+    parts, tie = fine.quotient, edge * (label_count(components) > k)
+    light = (parts.graph.degree == 0) & (k * tie > parts.mass * _normalized_cut(even, tie))
+    by_cut = merge_communities(parts, k, Objective.ratio_cut(), light)
+    uneven = Level(parts.graph, parts.mass * ~light).quotient(by_cut)
+    if uneven.mass.all() and (
+        _is_cleaner(uneven, even, tie) or eigengap(parts.graph, parts.mass, k, tie) >= GAP
+    ):
+        kept = _by_cut(rules, _normalized_cut(uneven, 0) / k / level.volume)
+        return Found(level.move(level.run(spread, by_cut, fine.labels), kept), kept, False)
+    return Found(level.move(level.run(spread, by_modularity, enough.labels), kept), kept)
+
+
+def _split(level: AnyLevel, found: Communities, wanted: int, rng: Random) -> Communities:
+    """Raise the resolution until there are `wanted` communities, small components aside."""
+    for _ in range(MOST_RAISES):
+        count = int(np.count_nonzero(~small_components(found.quotient, wanted)))
+        if count >= wanted or count == 0 or found.quotient.entries == level.entries:
+            break
+        factor = min(max(wanted / count, LEAST_RAISE), MOST_RAISE)
+        higher = Objective(False, found.rules.objective.penalty * factor)
+        found = Communities.found(level, found.labels, found.rules._replace(objective=higher), rng)
+    return found
+
+
+def _merge_by_modularity(found: Communities, k: int) -> tuple[Indices, Rules]:
+    """Each community's cluster, and the rules that suit those clusters."""
+    _, communities, rules = found
+    grouping = merge_communities(communities, k, rules.objective, small_components(communities, k))
+    kept = rules.keeping_k(likeliest(communities.quotient(grouping)))
+    return connect(communities, communities.move(grouping, kept), 1, kept), kept
+
+
+def _by_cut(rules: Rules, penalty: float) -> Rules:
+    """To first order, the normalized cut is modularity at a resolution of the conductance."""
+    return rules.keeping_k(Objective(False, float(penalty)))
+
+
+def _is_cleaner(uneven: Level, even: Level, tie: float) -> bool:
+    """Without a gap, a smaller cut must also be the likelier one, or else be so much smaller that
+    it is GAP times the cleaner for the information that it keeps. Dangling parts keep little."""
+    our_cut, their_cut = _normalized_cut(uneven, tie), _normalized_cut(even, tie)
+    we_tell, they_tell = information(uneven), information(even)
+    is_better = our_cut < their_cut and we_tell > they_tell
+    return is_better or their_cut * we_tell > GAP * our_cut * they_tell
+
+
+def _normalized_cut(clusters: Level, tie: float) -> float:
+    return float(((clusters.graph.degree + tie) / clusters.mass).sum())
+
+
+def _split_off(mass: Floats, labels: Indices, k: int) -> Indices:
     """Make up k clusters by giving the lightest nodes one each."""
-    count = int(labels.max()) + 1
+    count, linked = int(labels.max()) + 1, np.flatnonzero(labels >= 0)
     if count == k:
         return labels
-    light = np.flatnonzero(mass <= np.partition(mass, k - 1)[k - 1])
-    light = light[np.argsort(mass[light], kind="stable")[:k]]
+    light = linked[np.argsort(mass[linked], kind="stable")[:k]]
     # Of these k nodes, one from each cluster stays, so that no cluster is emptied.
     _, from_end = np.unique(labels[light[::-1]], return_index=True)
     labels = labels.copy()
     labels[np.delete(light, k - 1 - from_end)[: k - count]] = np.arange(count, k)
-    return labels
+    return renumber(labels)

@@ -20,6 +20,7 @@ class MethodOptions:
     sample: int | Literal["all"] | None = None
     rounding: Rounding | None = None
     seed: int = 0
+    iterations: int | None = None
 
     def __post_init__(self) -> None:
         if self.k is not None:
@@ -30,6 +31,10 @@ class MethodOptions:
         check_integer("min_cluster_size", self.min_cluster_size, least=1)
         if self.k is not None and self.min_cluster_size > 1:
             raise InputError("min_cluster_size applies only when k is left to be chosen")
+        if self.iterations is not None:
+            check_integer("iterations", self.iterations, least=1)
+            if not self.is_default_method:
+                raise InputError("iterations applies only to the default method and objective")
         if self.sample is not None and self.method != "textbook":
             raise InputError("sample applies only to the method 'textbook'")
         if self.rounding is not None:

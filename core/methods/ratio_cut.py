@@ -5,12 +5,11 @@ import numpy as np
 from warmcut.core.base.adjacency import Adjacency
 from warmcut.core.base.arrays import Indices
 from warmcut.core.base.groups import components_within
-from warmcut.core.community.coarsen import Level
-from warmcut.core.community.merge import merge_and_move, merge_communities
-from warmcut.core.community.moves import Rules, local_moves
+from warmcut.core.community.level import Level
+from warmcut.core.community.merge import merge_and_move, merge_communities, small_components
+from warmcut.core.community.moves import Rules
 from warmcut.core.community.objective import Objective
-from warmcut.core.methods.communities import is_clear, is_small
-from warmcut.core.spectral.cells import Sample, assign_cells
+from warmcut.core.spectral.cells import assign_cells
 from warmcut.core.spectral.features import regularizer, sketch
 from warmcut.core.spectral.laplacian import Laplacian
 
@@ -25,19 +24,17 @@ def compressive_ratio(graph: Adjacency, k: int, seed: int) -> Indices:
     level, objective = Level(graph, np.ones(graph.n)), Objective.ratio_cut()
     components = components_within(graph, np.zeros(graph.n, np.int32))
     if components.max() + 1 >= k:
-        return merge_communities(level.quotient(components), k, objective)[components]
+        islands = level.quotient(components)
+        return merge_communities(islands, k, objective, small_components(islands, k))[components]
 
-    rng = np.random.default_rng(seed)
     features = sketch(Laplacian.normalized(graph, regularizer(graph) / 100), k, seed).features
-    sample = Sample.of(features, level.mass, k, rng)
-    cells = components_within(graph, assign_cells(features, sample, k, rng))
-    found = []
+    cells = assign_cells(features, level.mass, k, np.random.default_rng(seed))
+    cells = components_within(graph, cells)
+    # The least ratio cut often takes off small dangling parts, which no sample shows.
+    found = [merge_and_move(level, k, objective)]
     if cells.max() + 1 >= k:
         grouping = merge_and_move(level.quotient(cells), k, objective)
-        found.append(local_moves(level, grouping[cells], Rules(objective, may_empty=False)))
-    if not found or is_small(level) or not is_clear(sample, found[0], k):
-        # The least ratio cut often takes off small dangling parts, which no sample shows.
-        found.append(merge_and_move(level, k, objective))
+        found.append(level.move(grouping[cells], Rules(objective, may_empty=False)))
     return min(found, key=lambda labels: _ratio_cut(level.quotient(labels)))
 
 

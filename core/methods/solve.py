@@ -6,7 +6,9 @@ from warmcut.core.base.adjacency import Adjacency
 from warmcut.core.base.arrays import Indices
 from warmcut.core.base.groups import renumber
 from warmcut.core.base.units import in_own_units
-from warmcut.core.methods.compressive import compressive, connect
+from warmcut.core.community.level import Level
+from warmcut.core.community.merge import connect
+from warmcut.core.methods.compressive import compressive
 from warmcut.core.methods.options import MethodOptions
 from warmcut.core.methods.ratio_cut import compressive_ratio
 
@@ -23,13 +25,17 @@ def solve(graph: Adjacency, options: MethodOptions) -> Indices:
 
 
 def _solve(graph: Adjacency, options: MethodOptions) -> Indices:
-    if options.k is not None:
-        return _solve_for(graph, options.k, options)
-    labels = compressive(graph, None, options.seed, options.resolution)
-    if not options.is_default_method:
-        # The other methods cannot choose k, so they take the default's.
-        labels = _solve_for(graph, int(labels.max()) + 1, options)
-    return connect(graph, labels, options.resolution, options.min_cluster_size)
+    level, k = Level.by_volume(graph), options.k
+    if k in (1, graph.n):
+        return level.singletons() % k
+    if options.is_default_method:
+        return np.asarray(compressive(level, options).labels)
+    if k is not None:
+        return _solve_for(graph, k, options)
+    # The other methods cannot choose k, so they take the default's.
+    chosen = compressive(level, options)
+    labels = _solve_for(graph, int(chosen.labels.max()) + 1, options)
+    return np.asarray(connect(level, labels, options.min_cluster_size, chosen.rules))
 
 
 def _solve_for(graph: Adjacency, k: int, options: MethodOptions) -> Indices:
@@ -41,8 +47,4 @@ def _solve_for(graph: Adjacency, k: int, options: MethodOptions) -> Indices:
         from warmcut.core.methods.exact import exact
 
         return exact(graph, k, options.objective, options.seed, options.rounding or "kmeans")
-    if k in (1, graph.n):
-        return np.arange(graph.n, dtype=np.int32) % k
-    if options.objective == "ratio":
-        return compressive_ratio(graph, k, options.seed)
-    return compressive(graph, k, options.seed, options.resolution)
+    return compressive_ratio(graph, k, options.seed)

@@ -1,51 +1,40 @@
-"""From features to cells: small groups of similar nodes, several to a cluster."""
-
-from typing import NamedTuple
+"""From filtered signals to cells: groups of similar nodes, several to a cluster."""
 
 import numpy as np
 
+from warmcut.core.base.adjacency import Adjacency
 from warmcut.core.base.arrays import Floats, Indices, Signals
+from warmcut.core.base.groups import renumber
 from warmcut.core.base.progress import report
-from warmcut.core.spectral.kmeans import draw, kmeans, nearest, sums_by_label, unit_rows
+from warmcut.core.spectral.features import regularizer, sketch
+from warmcut.core.spectral.kmeans import draw, kmeans, nearest, unit_rows
+from warmcut.core.spectral.laplacian import Laplacian
 
-_CELLS_PER_CLUSTER = 3
-_FEWEST_CELLS = 16
-_MOST_CELLS = 8192
-_FEWEST_SAMPLES = 2000
-_SAMPLES_PER_CELL = 10
-
-
-class Sample(NamedTuple):
-    """Nodes drawn by degree, whose features are the least noisy, and those at unit length."""
-
-    nodes: Indices
-    points: Signals
-
-    @classmethod
-    def of(cls, features: Signals, degree: Floats, rank: int, rng: np.random.Generator) -> "Sample":
-        nodes = draw(degree, max(_FEWEST_SAMPLES, _SAMPLES_PER_CELL * cell_count(rank)), rng)
-        return cls(nodes, unit_rows(features[nodes]))
-
-    def centres(self, count: int, rng: np.random.Generator, steps: int = 4) -> Signals:
-        """Directions, so that a node's nearest does not depend on the length of its features."""
-        return unit_rows(kmeans(self.points, count, rng, steps=steps, seeding_rounds=8))
-
-    def agreement(self, labels: Indices) -> float:
-        """The share of the features' variance that the clusters explain, beyond chance."""
-        _, dense, sizes = np.unique(labels[self.nodes], return_inverse=True, return_counts=True)
-        sums = sums_by_label(self.points, dense.astype(np.int32))
-        count, squares = len(dense), float(np.square(self.points).sum())
-        within = squares - float((np.square(sums).sum(axis=1) / sizes).sum())
-        total = squares - float(np.square(sums.sum(axis=0)).sum()) / count
-        if count == len(sizes) or total <= 0:
-            return 0.0
-        return 1 - within / (count - len(sizes)) / (total / (count - 1))
+# Spare centres keep two clusters from sharing one.
+CELLS_PER_CLUSTER = 4
+SAMPLES_PER_CELL = 50
+KMEANS_ROUNDS = 8
 
 
-def cell_count(rank: int) -> int:
-    return min(max(_CELLS_PER_CLUSTER * rank, _FEWEST_CELLS), _MOST_CELLS)
+def find_cells(graph: Adjacency, rank: int, rng: np.random.Generator) -> Indices:
+    """Filter random signals, cluster a sample of the nodes, and extend that to all."""
+    laplacian = Laplacian.normalized(graph, regularizer(graph))
+    features = sketch(laplacian, rank, int(rng.integers(2**63))).features
+    return assign_cells(features, graph.degree, rank, rng)
 
 
-def assign_cells(features: Signals, sample: Sample, rank: int, rng: np.random.Generator) -> Indices:
+def assign_cells(features: Signals, mass: Floats, rank: int, rng: np.random.Generator) -> Indices:
+    centres = cell_centres(features[draw_sample(mass, rank, rng)], rank, rng)
+    return renumber(nearest(features, centres)[0])
+
+
+def draw_sample(mass: Floats, rank: int, rng: np.random.Generator) -> Indices:
+    """Nodes drawn by their mass, as the features of heavy ones are the least noisy."""
+    return draw(mass, SAMPLES_PER_CELL * CELLS_PER_CLUSTER * rank, rng)
+
+
+def cell_centres(sample: Signals, rank: int, rng: np.random.Generator) -> Signals:
+    """Directions, so that a node's nearest does not depend on the length of its features."""
     report("assigning nodes", 0.0)
-    return nearest(features, sample.centres(cell_count(rank), rng))[0]
+    count, rounds = CELLS_PER_CLUSTER * rank, KMEANS_ROUNDS
+    return unit_rows(kmeans(unit_rows(sample), count, rng, steps=rounds, seeding_rounds=rounds))

@@ -170,6 +170,7 @@ method_options = bundle(
         default="compressive",
         show_default=True,
     ),
+    click.option("--iterations", type=int, metavar="N", help="More give a higher modularity."),
     click.option("--sample", callback=_sample, metavar="N|all", help="The nodes given to k-means."),
     click.option(
         "--rounding",

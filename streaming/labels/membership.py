@@ -9,7 +9,7 @@ from warmcut.core.base.arrays import Flags, Floats, Indices, Offsets
 from warmcut.core.base.compiled import bare_kernel, inlined
 from warmcut.core.base.groups import renumber
 from warmcut.core.base.simd import prefetch
-from warmcut.core.community.coarsen import Level
+from warmcut.core.community.level import Level
 from warmcut.core.community.moves import Partition
 from warmcut.core.community.objective import Objective
 from warmcut.streaming.graph.growing import Changes, GrowingGraph

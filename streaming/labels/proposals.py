@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from warmcut.core.base.arrays import Flags, Floats, Indices
-from warmcut.core.community.coarsen import Level
-from warmcut.core.community.leiden import modularity
+from warmcut.core.community.level import Level
 from warmcut.core.community.moves import Partition, Rules, move_nodes
 from warmcut.streaming.labels.overlap import Overlap
 
@@ -53,7 +52,7 @@ class _Cells(NamedTuple):
             spare = self.clusters - 1 - int(start.max())
             partition = Partition.of(self.level, start.copy(), rules.objective, spare)
             move_nodes(self.level, partition, rules, self.level.singletons())
-            quality = modularity(self.level, partition.labels, rules.objective)
+            quality = self.level.quotient(partition.labels).modularity(rules.objective)
             paid = (
                 2
                 * rules.switching_cost[partition.labels != rules.previous].sum()
@@ -81,7 +80,7 @@ def reconcile(
         starts.insert(0, overlap.old)
     cells = _Cells(coarse, starts, first_free + int(is_new.sum()))
 
-    fresh = modularity(coarse, overlap.new, rules.objective)
+    fresh = coarse.quotient(overlap.new).modularity(rules.objective)
     due = overlap.tally(standing.due) > 0
     patience, penalty = np.where(due, 1.0, _PATIENCE), rules.objective.penalty
     switching_cost = payers * _switching_costs(

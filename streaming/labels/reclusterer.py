@@ -6,6 +6,7 @@
 3. With k unknown, a cluster that has fallen apart is split into its pieces.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +14,14 @@ import numpy as np
 from warmcut.core.base.adjacency import Adjacency
 from warmcut.core.base.arrays import Flags, Floats, Indices
 from warmcut.core.base.groups import components_within
-from warmcut.core.community.coarsen import Level
+from warmcut.core.community.level import Level
+from warmcut.core.community.merge import connect
 from warmcut.core.community.moves import Partition, Rules, move_nodes
 from warmcut.core.community.objective import Objective
 from warmcut.core.community.scores import cluster_totals
-from warmcut.core.methods.compressive import connect, round_features
+from warmcut.core.methods.compressive import compressive
 from warmcut.core.methods.options import MethodOptions
+from warmcut.core.spectral.cells import assign_cells
 from warmcut.streaming.graph.growing import GrowingGraph
 from warmcut.streaming.labels.membership import Membership
 from warmcut.streaming.labels.proposals import Standing, reconcile
@@ -87,7 +90,7 @@ class Reclusterer:
 
         def move(partition: Partition, nodes: Indices) -> None:
             rules = self._rules()._replace(previous=members.labels, switching_cost=switching_cost)
-            move_nodes(level, partition, rules, nodes, entries=2 * self._graph.edges)
+            move_nodes(level, partition, rules, nodes)
 
         move(partition, active)
         if plan.region.any():
@@ -108,7 +111,7 @@ class Reclusterer:
         if (labels[source] == labels[target]).all():  # only islands are small
             return labels
         labels, graph = labels.copy(), self._subgraph(nodes)
-        labels[nodes] = connect(graph, labels[nodes], self.resolution, least)
+        labels[nodes] = connect(Level.by_volume(graph), labels[nodes], least, self._rules())
         return labels
 
     def _plan(self, active: Indices, mass: Floats) -> _Plan:
@@ -182,15 +185,17 @@ class Reclusterer:
         """Clusters from the features of `nodes`, and the resolution that they were found at."""
         volume = float(graph.degree.sum())
         share = min(volume / (2 * self._graph.total_weight), 1.0)
-        warm, k = self._features, self.wanted()
-        features = warm.of(nodes) if warm.last.edits else warm.base.take(nodes, axis=0)
-        rank = min(max(int(np.ceil(warm.last.rank * share)), k or 2), len(nodes))
         seed, self.reviews = self._options.seed + self.reviews, self.reviews + 1
-        resolution = self._options.resolution * share
-        labels, objective = round_features(graph, features, rank, k, seed, resolution)
-        if k:
-            return labels, float(objective.penalty * volume)
-        return connect(graph, labels, resolution, self._options.min_cluster_size), self.resolution
+        k, resolution = self.wanted(), self._options.resolution * share
+
+        def cells(rank: int, rng: np.random.Generator) -> Indices:
+            warm = self._features
+            features = warm.of(nodes) if warm.last.edits else warm.base.take(nodes, axis=0)
+            return assign_cells(features, graph.degree, rank, rng)
+
+        options = replace(self._options, k=k, resolution=resolution, seed=seed)
+        labels, rules, _ = compressive(Level.by_volume(graph), options, cells)
+        return labels, float(rules.objective.penalty * volume) if k else self.resolution
 
     def _rules(self) -> Rules:
         objective = Objective.modularity(2 * self._graph.total_weight, self.resolution)

@@ -123,7 +123,10 @@ def test_the_sdp_recovers_clusters(objective):
 def test_bad_options_and_sizes_are_refused():
     path = of(nx.path_graph(20_000))
     for call, message in [
-        (lambda: exact(path, 2, "ratio", 0, "nearest"), "rounding must be one of"),
+        (
+            lambda: warmcut.cluster([(0, 1)], 2, method="exact", rounding="nearest"),
+            "rounding must be one of",
+        ),
         (lambda: exact(path, 3, "ratio", 0, "fiedler"), "needs k=2"),
         (lambda: exact(path, 2, "ratio", 0, "sdp"), "at most 300 nodes"),
         (lambda: exact(path, 2000, "ratio", 0), "over the limit"),

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from synthetic import adjacency
 
 from warmcut.core.base.groups import components_within, renumber
-from warmcut.core.community.coarsen import Level
 from warmcut.core.community.leiden import leiden_iteration
+from warmcut.core.community.level import Level
 from warmcut.core.community.merge import merge_down
-from warmcut.core.community.moves import Rules, local_moves
+from warmcut.core.community.moves import Rules
 from warmcut.core.community.objective import Objective
 
 
@@ -62,7 +62,7 @@ def test_moves_only_gain_and_can_keep_every_cluster(ratio, case):
     graph, labels = case
     level = Level(graph, np.ones(graph.n) if ratio else graph.degree)
     objective = Objective.ratio_cut() if ratio else Objective.modularity(graph.degree.sum())
-    moved = local_moves(level, labels, Rules(objective, may_empty=False))
+    moved = level.move(labels, Rules(objective, may_empty=False))
     assert moved.max() == labels.max()
     assert score(graph, moved, ratio) >= score(graph, labels, ratio) - 1e-12
 

@@ -299,7 +299,7 @@ def test_readers_on_other_threads_change_nothing():
 
 
 @pytest.mark.parametrize(
-    "step", ["membership.Membership.note", "warm.sketch", "reclusterer.round_features"]
+    "step", ["membership.Membership.note", "warm.sketch", "reclusterer.compressive"]
 )
 def test_an_interrupt_leaves_a_whole_batch_and_valid_labels(step, monkeypatch):
     source, target, _ = blocks(400, 4)

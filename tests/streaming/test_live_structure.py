@@ -9,7 +9,7 @@ from synthetic import adjacency, blocks
 
 import warmcut
 from warmcut import LiveClustering
-from warmcut.core.community.coarsen import Level
+from warmcut.core.community.level import Level
 from warmcut.core.community.moves import Rules
 from warmcut.core.community.objective import Objective
 from warmcut.streaming.labels.proposals import Standing, reconcile

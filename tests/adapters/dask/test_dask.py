@@ -77,9 +77,8 @@ def test_blocks_are_the_rows_of_the_local_graph(client, repeats):
 
 def test_features_are_the_local_ones(client):
     whole = warmcut.to_graph(random_rows()).adjacency
-    local = sketch(Laplacian.normalized(whole, regularizer(whole)), None, 7)
-    spread, rank = features.sketch(loaded(random_rows(), 3), None, 7)
-    assert rank == local.rank
+    local = sketch(Laplacian.normalized(whole, regularizer(whole)), 5, 7)
+    spread = features.sketch(loaded(random_rows(), 3), 5, 7)
     assert np.array_equal(np.concatenate(client.gather(spread)), local.features)
 
 
@@ -92,7 +91,7 @@ def test_planted_clusters_are_found_and_the_client_sees_little(client, planted, 
         return fetched[-1]
 
     monkeypatch.setattr(Workers, "fetch", watched)
-    result = cluster(edges, 10)
+    result = cluster(edges, 10, settings={"warmcut.client-edges": 5000})
     assert "16,000 nodes in 10 clusters" in repr(result)
     # The sample is 2,000 rows of 64 bytes. Features would take 1 MB, and edges 2 MB.
     assert sum(map(dask.sizeof.sizeof, fetched)) < 400_000
@@ -221,9 +220,9 @@ def test_a_local_run_does_not_import_dask():
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 
 
-def once_filtering(action):
+def once_searching(action):
     pending = [action]
-    return lambda stage, _: pending.pop()() if stage == "filtering" and pending else None
+    return lambda stage, _: pending.pop()() if stage == "coarsening" and pending else None
 
 
 def kill_a_worker(client):
@@ -233,7 +232,7 @@ def kill_a_worker(client):
 def test_a_killed_worker_changes_no_label(client, planted):
     expected = cluster(planted[0], 10).labels
     before = set(client.nthreads())
-    result = cluster(planted[0], 10, progress=once_filtering(lambda: kill_a_worker(client)))
+    result = cluster(planted[0], 10, progress=once_searching(lambda: kill_a_worker(client)))
     assert np.array_equal(result.labels, expected)
     assert before - set(client.nthreads())
 
@@ -249,7 +248,7 @@ def test_edges_that_change_under_a_recomputation_are_refused(client, tmp_path):
         kill_a_worker(client)
 
     with pytest.raises(warmcut.ClusterError, match="came back different"):
-        warmcut.cluster(edges, 2, progress=once_filtering(change_and_kill))
+        warmcut.cluster(edges, 2, progress=once_searching(change_and_kill))
 
 
 def test_losing_every_worker_or_the_client_is_an_error(client):
@@ -257,7 +256,7 @@ def test_losing_every_worker_or_the_client_is_an_error(client):
     result = cluster(frame(TRIANGLES), 1)
     with pytest.raises(warmcut.WarmcutError, match="whole graph in one process"):
         result.summary()
-    ending = once_filtering(lambda: client.sync(client.cluster.scale_down, [0, 1]))
+    ending = once_searching(lambda: client.sync(client.cluster.scale_down, [0, 1]))
     with pytest.raises(warmcut.ClusterError, match="no workers"):
         cluster(frame(TRIANGLES), 2, settings={"warmcut.patience": "0s"}, progress=ending)
     client.close()
