@@ -251,6 +251,17 @@ class LiveClustering:
         with self._engine.lock:
             return self._engine.store.held_edge_ids().to_list()
 
+    def has_edges(self, ids: Any) -> NDArray[np.bool_]:
+        """For each of these ids, whether the graph holds an edge that has it."""
+        with self._engine.lock:
+            store = self._engine.store
+            return store.log.has(store.edge_ids.find(store.ids_of(ids)))
+
+    def edges_at(self, node: Hashable) -> list[tuple[Any, Any, float, float]]:
+        """The id, other end, weight and time (or infinity) of each edge with an id at a node."""
+        with self._engine.lock:
+            return self._engine.store.named_edges_at(node)
+
     def arrivals(self) -> LabelChanges:
         """The nodes that have not been handed out with a cluster yet, and their provisional one."""
         with self._engine.lock:

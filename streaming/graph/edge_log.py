@@ -1,5 +1,6 @@
 """The rows behind each pair's weight, kept so that they can expire or be replaced by their id."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from warmcut.core.base.arrays import Flags, Floats, Indices
 from warmcut.core.base.compiled import bare_kernel
 from warmcut.streaming.graph.editing import Edits
-from warmcut.streaming.graph.hashing import new_table, with_room
+from warmcut.streaming.graph.hashing import new_table, pair_key, probe, with_room
 from warmcut.streaming.graph.heap import EXPIRY
 from warmcut.streaming.graph.log_records import (
     ABSENT,
@@ -58,6 +59,20 @@ class EdgeLog:
     def holds(self) -> Flags:
         """For the slot of each edge id, whether a row has that id."""
         return self._log.record_of >= 0
+
+    def has(self, slots: Indices) -> Flags:
+        """`holds`, for some slots. That of an unknown id is -1."""
+        known = slots >= 0
+        known[known] = self._log.record_of[slots[known]] >= 0
+        return known
+
+    def rows_of(self, source: int, target: int) -> Iterator[tuple[float, float, int]]:
+        """The weight, the time and the id's slot of each row of a pair, oldest first."""
+        records, heads = self._log.records, self._log.heads
+        key, head = heads[probe(heads, pair_key(min(source, target), max(source, target)))]
+        place = head
+        while key and (place := records[place]["newer"]) != head:
+            yield records[place][["weight", "time", "edge"]].item()
 
     def post(self, rows: SlotBatch, edge_slots: int, replace: bool) -> tuple[Edits, int, int]:
         """Enter `rows`. With `replace`, one without an id supersedes all others of its pair.

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -67,6 +68,17 @@ class EdgeStore:
 
     def held_edge_ids(self) -> Ids:
         return self.edge_ids.ids(np.flatnonzero(self.log.holds()))
+
+    def named_edges_at(self, node: Hashable) -> list[tuple[Any, Any, float, float]]:
+        if (slot := self.slot_of(node)) < 0:
+            return []
+        others = np.append(self.graph.pairs_at(np.array([slot], np.int32))[1], slot)
+        return [
+            (self.edge_ids.ids(np.array([edge])).to_list()[0], name, weight, time)
+            for other, name in zip(others.tolist(), self.nodes.ids(others).to_list(), strict=True)
+            for weight, time, edge in self.log.rows_of(slot, other)
+            if edge >= 0
+        ]
 
     def ids_of(self, nodes: object) -> Ids:
         return Ids.of(id_column(as_column(nodes)), None, self._settings.text_ids)
