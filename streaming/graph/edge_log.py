@@ -68,10 +68,9 @@ class EdgeLog:
 
     def rows_of(self, source: int, target: int) -> Iterator[tuple[float, float, int]]:
         """The weight, the time and the id's slot of each row of a pair, oldest first."""
-        records, heads = self._log.records, self._log.heads
-        key, head = heads[probe(heads, pair_key(min(source, target), max(source, target)))]
-        place = head
-        while key and (place := records[place]["newer"]) != head:
+        records = self._log.records
+        place = head = _head_of(self._log, min(source, target), max(source, target))
+        while head >= 0 and (place := records[place]["newer"]) != head:
             yield records[place][["weight", "time", "edge"]].item()
 
     def post(self, rows: SlotBatch, edge_slots: int, replace: bool) -> tuple[Edits, int, int]:
@@ -119,6 +118,12 @@ class EdgeLog:
             grown(log.expiry_heap, int(counts[TIMED]) + rows),
             counts,
         )
+
+
+@bare_kernel
+def _head_of(log: Log, lower: int, higher: int) -> int:
+    row = probe(log.heads, pair_key(lower, higher))
+    return int(log.heads[row, 1]) if log.heads[row, 0] else -1
 
 
 @bare_kernel
