@@ -5,6 +5,7 @@ Errors count rows from 0, as Python does.
 
 import array
 import math
+import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Set
 from datetime import date
 from numbers import Real
@@ -23,7 +24,7 @@ from warmcut.adapters.arrow import (
     to_numpy,
 )
 from warmcut.adapters.options import is_missing
-from warmcut.adapters.times import UNITS, unix_seconds
+from warmcut.adapters.times import UNITS, iso_dates, unix_seconds
 from warmcut.core.base.arrays import Flags, Floats
 from warmcut.core.base.errors import InputError
 
@@ -104,14 +105,16 @@ def time_column(values: Any, *, optional: bool = False) -> Floats:
     if isinstance(values, pa.Array):
         values = _arrow_times(values)
     if isinstance(values, list):
-        times = _floats([_seconds(value) for value in values])
+        times = _floats([_seconds(value) for value in iso_dates(values)])
     else:
         times = _floats(values)
     row = _first_refused(values, np.isfinite(times), optional)
     if row is not None:
         value = take(values, [row])[0]
         found = "is missing" if value is None else f"{value!r} is not a number or an ISO 8601 date"
-        raise RowError(row, f"the time {found}")
+        unclear = re.match(r"\d\d?[-/]\d\d?[-/]", str(value))
+        advice = "; its day could be its month, so write it as 2025-01-23" if unclear else ""
+        raise RowError(row, f"the time {found}{advice}")
     return times
 
 

@@ -17,7 +17,13 @@ from warmcut.adapters.columns import (
     unwrap,
     weight_column,
 )
-from warmcut.adapters.headers import find_column, find_columns, plain_name
+from warmcut.adapters.headers import (
+    are_two_kinds,
+    find_column,
+    find_columns,
+    hint_at_weight,
+    plain_name,
+)
 from warmcut.adapters.options import ROLES, ColumnNames, GraphOptions
 from warmcut.core.base.arrays import Floats
 from warmcut.core.base.errors import InputError, Option
@@ -40,12 +46,13 @@ class EdgeTable:
     types: tuple[str, str] | None = None  # of the two ends, if a file declares them
     notes: list[str] = field(default_factory=list)  # how it was understood
     locate: Callable[[int], str] | None = None  # where a row stands in its file
+    names: dict[str, Any] = field(default_factory=dict)  # of the column in each role
 
     @classmethod
     def select(cls, table: Any, names: Sequence[Any], roles: dict[str, Any]) -> Self:
         """The columns of `table`, which has `names`, that `choose_roles` chose."""
         columns = {role: table[name] for role, name in roles.items()}
-        return cls(columns, notes=describe_roles(names, roles))
+        return cls(columns, notes=describe_roles(names, roles), names=roles)
 
     def __len__(self) -> int:
         return len(self.columns["source"])
@@ -103,6 +110,20 @@ class EdgeTable:
                 *(Option("id", "id"), "; if every row counts, pass ", Option("id", False)),
             )
 
+    def refuse_two_kinds(self, names: ColumnNames, meaning: GraphOptions) -> None:
+        """Without types, user 17 and item 17 would be one node."""
+        source, target = (self.names.get(end, end) for end in ("source", "target"))
+        if names.one_kind or self.typed(meaning).types or not are_two_kinds(source, target):
+            return
+        left, right = (_given_ids(self.columns[end]).unique() for end in ("source", "target"))
+        if shared := {*left.to_pylist()}.intersection(right.to_pylist()):
+            raise InputError(
+                f"{source!r} and {target!r} may be two kinds of node, yet both have the id "
+                f"{min(shared)!r:.40}. Pass ",
+                *(Option("bipartite", True), " if these are different nodes, or "),
+                *(Option("one_kind", True), " if they are the same"),
+            )
+
     def _ids_matter(self, repeats: str | None) -> bool:
         """Whether the graph may depend on the ids. Rows that add up need a repeated one."""
         ids = _given_ids(self.columns.get("id", []))
@@ -145,6 +166,8 @@ def choose_roles(
         roles = dict(zip(("source", "target", "weight"), chosen, strict=True)) | roles
         if stream and id is None and spare.get("id") not in chosen:
             roles["id"] = spare.get("id")  # for `refuse_unasked_ids`
+        if asked.weight == "weight" and roles["weight"] is None:
+            hint_at_weight(name for name in others if name not in chosen)
     if not stream:
         del roles["time"]
     return {role: name for role, name in roles.items() if name is not None}

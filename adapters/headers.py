@@ -1,10 +1,11 @@
 """Which columns of a table hold an edge's ends and its weight."""
 
 import re
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from warmcut.core.base.errors import InputError, Option
+from warmcut.core.base.errors import InputError, Option, WarmcutError
 
 # The usual names of an edge's two ends, best first, as `plain_name` writes them.
 _ENDS = [
@@ -23,16 +24,34 @@ _ENDS = [
     ("sender", "recipient"),
     ("start", "end"),
     ("head", "tail"),
+    ("subject", "object"),
 ]
 # Two marks of a pair, and those that make it a mere series, such as V1, V2, V3.
 _MARKS = [("1", "2", "0", "3"), ("a", "b", "c"), ("u", "v"), ("i", "j")]
 _WEIGHTS = "weight", "weights", "edgeweight", "w"
+_LIKELY_WEIGHTS = "weight value count score strength amount rating freq frequency similarity"
+# Words in a column's name: for people, for things, and for a part that any node may play.
+_PEOPLE = "user customer client person member author actor student patient buyer visitor player"
+_THINGS = (
+    "item product movie film book song track artist album paper article page post tag group topic "
+    "category course store shop merchant business order event project repo game venue doc word"
+)
+_PARTS = (
+    "friend follower followee followed following parent child manager boss supervisor mentor owner "
+    "neighbor neighbour contact partner peer other related similar linked reply referrer referred "
+    "caller callee sender receiver recipient left right first second in out ego alter rater ratee "
+    "winner loser home away ref reference cited citing prev previous next source target from to"
+)
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _NOT_ENDS = {"weight", "time", "timestamp", "op", "", "unnamed", "indexlevel0"}
 
 
 class NoColumnError(InputError):
     """A column that was asked for is not there."""
+
+
+class UnusedWeightWarning(WarmcutError, UserWarning):
+    """Edges have no weights, but have something that may be meant as one."""
 
 
 def plain_name(name: object) -> str:
@@ -72,7 +91,38 @@ def paired_ends(names: Sequence[Any]) -> tuple[Any, Any] | None:
         if swapped(own, left, right) in named
         if not any(swapped(own, left, other) in named for other in others)
     }
-    return pairs.pop() if len(pairs) == 1 else None
+    # `node1` and `node2` are the ends, beside `node1_alias` and `node2_alias`.
+    plainest = [
+        pair for pair in pairs if all({*words(pair[0])} <= {*words(other)} for other, _ in pairs)
+    ]
+    return plainest[0] if len(plainest) == 1 else None
+
+
+def are_two_kinds(source: object, target: object) -> bool:
+    """Whether the names of the ends suggest that their ids are counted apart.
+
+    >>> are_two_kinds("userId", "movieId"), are_two_kinds("user_id", "friend_id")
+    (True, False)
+    """
+    names = [re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name)) for name in (source, target)]
+    one, other = ({re.sub(r"(?<=...)(id|s)$", "", word) for word in words(x)} for x in names)
+    if known_ends(names) or paired_ends(names) or (one | other) & {*_PARTS.split()}:
+        return False
+    if (one & other) - {"id"} or all(name & {*_PEOPLE.split()} for name in (one, other)):
+        return False
+    alike = plain_name(source)[:3] == plain_name(target)[:3]  # payer and payee
+    keys = all(plain_name(name).endswith("id") for name in names)
+    return not alike and (keys or bool((one | other) & {*_THINGS.split()}))
+
+
+def hint_at_weight(names: Iterable[Any]) -> None:
+    """Warn if one of the columns or attributes of edges that have no weights may be meant so."""
+    for name in names:
+        if {*words(name)} & {*_LIKELY_WEIGHTS.split()}:
+            advice = Option("weight", name), " to use it, or ", Option("weight", None)
+            hint = UnusedWeightWarning(f"{name!r} may be a weight, and is not read. Pass ", *advice)
+            warnings.warn(hint, stacklevel=2)
+            return
 
 
 def find_column(names: Sequence[Any], wanted: Any, *, required: bool = True) -> Any:

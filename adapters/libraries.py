@@ -1,7 +1,7 @@
 """NetworkX and igraph graphs. Their nodes keep the host's order."""
 
 import sys
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from itertools import chain, compress, repeat
 from operator import is_, methodcaller
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from warmcut.adapters.graph import Graph
+from warmcut.adapters.headers import hint_at_weight
 from warmcut.adapters.nodes import NodeIds
 from warmcut.core.base.arrays import Indices
 from warmcut.core.base.errors import InputError
@@ -45,11 +46,15 @@ def from_networkx(graph: Any, weight: Any, repeats: str) -> Graph:
 
     ids, weights = NodeIds(nodes), None
     if weight is not None and len(source):
-        values = _attribute(data, weight)
+        first = next(data)
+        # Visit each edge's attributes once: they lie all over the memory.
+        values = list(map(type(first).get, chain([first], data), repeat(weight), repeat(_UNSET)))
         if not all(map(is_, values, repeat(_UNSET))):
             weights = values
         elif weight != "weight":
             raise InputError(f"no edge has the attribute {weight!r}")
+        else:
+            hint_at_weight(first)
     return Graph.from_values(ids, source, target, weights, repeats)
 
 
@@ -63,6 +68,7 @@ def from_igraph(graph: Any, weight: Any, repeats: str) -> Graph:
             weight = edge_values(graph, weight)
         elif weight == "weight" or not graph.ecount():
             weight = None
+            hint_at_weight(graph.es.attributes())
         else:
             raise InputError(f"no edge has the attribute {weight!r}")
     return Graph.from_values(ids, source, target, weight, repeats)
@@ -89,12 +95,6 @@ def igraph_ends(graph: Any) -> tuple[Indices, Indices]:
 
 def _values(mappings: list[Any]) -> Any:
     return chain.from_iterable(map(methodcaller("values"), mappings))
-
-
-def _attribute(data: Iterator[Any], name: Any) -> list[Any]:
-    """Visit each edge's attributes once: they lie all over the memory."""
-    first = next(data)
-    return list(map(type(first).get, chain([first], data), repeat(name), repeat(_UNSET)))
 
 
 def _positions(nodes: list[Any], rows: list[Any], count: int) -> Indices:

@@ -42,7 +42,8 @@ def to_graph(
         ignore_nodes: Nodes whose edges are left out, such as a placeholder id.
         max_degree: Leave out the edges of every node that then has more neighbours than this.
         time, id: The columns with times and with edge ids, which are then no ends or weights.
-        format, delimiter, header, decimal, encoding: For a file that does not speak for itself.
+        one_kind: The ends are one kind of node, though they have names such as user and item.
+        format, delimiter, header, comments, decimal, encoding, node_id: See `FileOptions`.
 
     >>> to_graph([("a", "b"), ("b", "a"), ("b", "c", 0.5)])
     <Graph: 3 nodes, 2 edges, total weight 2.5>
@@ -71,7 +72,7 @@ def _from_memory(graph: Any, names: ColumnNames, meaning: GraphOptions) -> Graph
         numbered = from_matrix(graph.to_numpy(), weight is not None, meaning)
         return Graph(numbered.adjacency, graph.index.tolist())
     if is_table(graph) and not _is_sparse(graph):  # a dok_array is a dict
-        return from_edges(table_edges(graph, names).checked(), meaning)
+        return from_edges(table_edges(graph, names).checked(), meaning, names)
     if names_ends:
         raise InputError(f"source and target name columns, and a {type(graph).__name__} has none")
     if isinstance(graph, Graph) or is_graph_of("networkx", graph) or is_graph_of("igraph", graph):
@@ -83,7 +84,7 @@ def _from_memory(graph: Any, names: ColumnNames, meaning: GraphOptions) -> Graph
     if isinstance(graph, np.ndarray) or _is_sparse(graph):
         return from_matrix(graph, weight is not None, meaning)
     if isinstance(graph, Iterable) and not isinstance(graph, bytes):
-        return from_edges(row_edges(list(graph), weight).checked(), meaning)
+        return from_edges(row_edges(list(graph), weight).checked(), meaning, names)
     raise InputError(
         f"cannot read a graph from a {type(graph).__name__}: pass a NetworkX or igraph graph, "
         "an edge table, a list of edges, a matrix or a file's path"

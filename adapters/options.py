@@ -21,6 +21,7 @@ class ColumnNames:
     weight: Any = "weight"  # None reads no weights
     time: Any = None
     id: Any = field(default=None, kw_only=True)  # False reads no edge ids
+    one_kind: bool = field(default=False, kw_only=True)  # whatever the ends' names suggest
 
 
 @dataclass(frozen=True)

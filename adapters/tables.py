@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from warmcut.adapters.edges import EdgeTable, choose_roles
 from warmcut.adapters.graph import Graph
+from warmcut.adapters.headers import hint_at_weight
 from warmcut.adapters.nodes import NodeIds
 from warmcut.adapters.numbering import number_nodes
 from warmcut.adapters.options import ColumnNames, GraphOptions
@@ -46,15 +47,18 @@ def row_edges(rows: Sequence[Any], weight: str | None) -> EdgeTable:
     named = (isinstance(extra, dict) and weight in extra for extra in extras)
     if weight not in (None, "weight") and rows and not any(named):
         raise InputError(f"no edge has the attribute {weight!r}")
+    if weight == "weight" and rows and isinstance(extras[0], dict) and weight not in extras[0]:
+        hint_at_weight(extras[0])
     columns = {"source": [row[0] for row in rows], "target": [row[1] for row in rows]}
     if weight is not None:
         columns["weight"] = [x.get(weight, 1) if isinstance(x, dict) else x for x in extras]
     return EdgeTable(columns)
 
 
-def from_edges(edges: EdgeTable, meaning: GraphOptions) -> Graph:
+def from_edges(edges: EdgeTable, meaning: GraphOptions, names: ColumnNames) -> Graph:
     """The graph of a checked table, with the nodes to ignore still in it."""
     edges.refuse_change_log(meaning.repeats)
+    edges.refuse_two_kinds(names, meaning)
     require_room(0, len(edges))
     source, target, types = edges.columns["source"], edges.columns["target"], meaning.types
     if types is None or types[0] == types[1]:

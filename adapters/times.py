@@ -11,7 +11,13 @@ UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 """How many of each make a second."""
 
 _SPAN = re.compile(r"(\d+\.?\d*(?:e[+-]?\d+)?|\.\d+) ?([smhdw]?)")
+_DATE = re.compile(
+    r"(\d{4}|\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d?)"
+    r"(?:[ T,]+(\d\d?)(:[\d:.]+) ?(?:([AaPp])[Mm])?(.*))?"
+)
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_PACKED_DATE = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d)?"  # 20250103
+_EARLIEST, _LATEST = 1e8, 1e11  # Unix seconds of 1973; and its milliseconds
 
 
 def unix_seconds(moment: str | date) -> float | None:
@@ -26,6 +32,46 @@ def unix_seconds(moment: str | date) -> float | None:
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
     except (ValueError, OverflowError):
         return None
+
+
+def iso_dates(values: list[Any]) -> list[Any]:
+    """`values`, with dates in other forms as ISO 8601. One that could mean two days stays.
+
+    Between slashes the day may come first or second, so a day above 12 must show which.
+
+    >>> iso_dates(["2025/1/3", "02.01.2025 9:30", "1/2/2025 1:05 PM", "1/23/2025"])
+    ['2025-01-03', '2025-01-02T09:30', '2025-01-02T13:05', '2025-01-23']
+    """
+    texts = {value for value in values if isinstance(value, str)}
+    dates = {text: match.groups() for text in texts if (match := _DATE.fullmatch(text))}
+    unclear = [parts for parts in dates.values() if len(parts[3]) == 4 and parts[1] != "."]
+    day_first, day_second = (any(int(parts[at]) > 12 for parts in unclear) for at in (0, 2))
+    iso = {}
+    for text, (year, sign, month, day, hour, rest, half, zone) in dates.items():
+        if len(day) == 4 and (sign == "." or day_first != day_second):
+            year, day = day, year
+            month, day = (day, month) if sign != "." and day_second else (month, day)
+        if len(year) == 4:
+            hours = int(hour) % 12 + 12 * (half in "Pp") if half else int(hour or 0)
+            clock = f"T{hours:02}{rest}{zone.replace('UTC', 'Z').strip()}" if hour else ""
+            iso[text] = f"{year}-{month:0>2}-{day:0>2}{clock}"
+    return [iso.get(value, value) if isinstance(value, str) else value for value in values]
+
+
+def check_unit(span: Any, first: float, last: float, name: str) -> None:
+    """Refuse a span such as 7d for numbers from `first` to `last` that are no seconds.
+
+    Seconds may count from 1970 or from the start of a recording, which then outlasts the span.
+    """
+    if span is None or not re.search(r"[a-z]$|:", str(span)):  # a plain number has no unit
+        return
+    packed = all(re.fullmatch(_PACKED_DATE, f"{time:.15g}") for time in (first, last))
+    if packed or last >= _LATEST or (last < _EARLIEST and 0 < last - first < duration(span, name)):
+        raise InputError(
+            f"the times, from {first:.15g} to {last:.15g}, do not look like Unix seconds, so the "
+            f"span {span} has no meaning. Give ",
+            *(Option(name), " as a plain number in their own unit, or write them as dates"),
+        )
 
 
 def duration(span: Any, name: str = "window") -> float:

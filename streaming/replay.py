@@ -13,7 +13,7 @@ from warmcut.adapters.columns import RowError, column_to_arrow, take, unwrap
 from warmcut.adapters.edges import EdgeTable
 from warmcut.adapters.files.options import FileOptions
 from warmcut.adapters.tables import table_edges
-from warmcut.adapters.times import duration
+from warmcut.adapters.times import check_unit, duration
 from warmcut.core.base.arrays import Floats, Offsets
 from warmcut.core.base.errors import InputError, Option
 from warmcut.core.base.memory import require_memory
@@ -73,6 +73,7 @@ def replay(
         reading.refuse_text_options("a table in memory")
         table = table_edges(edges, reading, stream=True)
     table.refuse_unasked_ids(reading, settings.repeats)
+    table.refuse_two_kinds(reading, settings)
     return replay_edges(table, settings, every)
 
 
@@ -115,6 +116,7 @@ def _steps(times: Floats, every: Span | None) -> Iterator[Offsets]:
     else:
         # In floats 0.3 is less than three spans of 0.1.
         spans = (elapsed + 2 * np.spacing(np.abs(times).max())) // duration(every, "every")
+        check_unit(every, times.min(), times.max(), "every")
     yield from np.split(order, np.flatnonzero(np.diff(spans)) + 1)
 
 

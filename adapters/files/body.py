@@ -123,12 +123,18 @@ class Body:
         text, header = b"\n" + self.text[self.start :], dialect.header
         if dialect.delimiter == " ":
             text, header = _single_spaces(text), header and _single_spaces(header).strip()
-        idle = [rb'[ \t\f"%b]+' % re.escape(dialect.delimiter.encode()), dialect.comment]
+        text = re.sub(rb'\n[ \t\f"%b]+(?=\n)' % re.escape(dialect.delimiter.encode()), b"\n", text)
         if header:
-            idle.append(re.escape(header))
-        return replace(
-            self, text=re.sub(rb"\n(?:%b)(?=\n)" % b"|".join(idle), b"\n", text), start=1
-        )
+            text, repeats = re.subn(rb"\n%b(?=\n)" % re.escape(header), b"\n", text)
+            dialect.skipped["header"] += repeats
+
+        def drop(comment: re.Match[bytes]) -> bytes:
+            line = lambda: self.first_line + text.count(b"\n", 0, comment.start())  # noqa: E731
+            dialect.check_comment(comment[1].decode(), line)
+            dialect.skipped["comment"] += 1
+            return b"\n"
+
+        return replace(self, text=re.sub(rb"\n(%b)(?=\n)" % dialect.comment, drop, text), start=1)
 
     def _squared(self) -> "Body":
         """Give every row the same number of cells, or name the line that has too many."""
@@ -138,8 +144,8 @@ class Body:
             if any(map(str.strip, cells[width:])):
                 raise InputError(
                     f"line {line} has {len(cells)} columns where others have {width}: "
-                    f"{self.dialect.delimiter.join(cells)!r:.80}. Quote a value that holds the "
-                    "delimiter, or pass ",
+                    f"{self.dialect.delimiter.join(cells)!r:.80}. An adjacency list is not read. "
+                    "Quote a value that holds the delimiter, or pass ",
                     Option("delimiter", ...),
                 )
             writer.writerow((cells + [""] * width)[:width] if cells else [])

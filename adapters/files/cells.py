@@ -24,6 +24,7 @@ _NUMBER = {
 # Integers that are held as floats: as pandas and numpy.savetxt write them, and as R does.
 _INTEGER, _POWER = r"-?(?:0|[1-9]\d{0,14})", r"e\+(?:0\d|1[0-4])"
 _WHOLE_FLOATS = rf"{_INTEGER}\.0+|-?\d\.\d{{15,}}{_POWER}", rf"{_INTEGER}|[1-9]{_POWER}"
+ERROR_CELL = r"#(?:N/A|[A-Z]+[!?]|DIV/0!)"  # what a formula that fails leaves
 _ANY_NUMBER = re.compile(r"[+-]?[.,]?\d+(?:[.,]\d+)*\.?(?:[eE][+-]?\d+)?")
 
 
@@ -93,7 +94,9 @@ def parse_numbers(cells: pa.ChunkedArray, decimal: str | None) -> Any:
 
 
 def refuse_thousands(cells: pa.ChunkedArray) -> None:
-    """Where semicolons part the columns, 1.250 beside 980 is as likely to be 1250."""
+    """1.250 beside 980 is as likely to be 1250."""
+    if not any(ord(".") in _text(chunk) for chunk in filter(len, cells.chunks)):
+        return
     grouped = r" *[1-9]\d?\d?(?:\.\d\d\d)+ *"
     if all(_matches(some, rf"{grouped}|[ \d]*").all() for some in (cells[:100], cells)):
         pointed = _matches(cells, grouped)

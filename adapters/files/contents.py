@@ -14,6 +14,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from warmcut.adapters.headers import known_ends
 from warmcut.core.base.errors import InputError, Option
 from warmcut.core.base.memory import require_memory
 
@@ -33,25 +34,61 @@ _OPENINGS = {
     "arrow": rb"ARROW1\0|\xff\xff\xff\xff",
     "mtx": _LEAD + rb"(?i:%+\s*MatrixMarket)",
     "graphml": rb"(?s:" + _LEAD + rb"<.*graphml)",
+    "gexf": rb"(?s:" + _LEAD + rb"<.*<gexf)",
     "gml": _LEAD + rb"(?:(?:Creator|Version|#)[^\n]*\n\s*)*graph\s*\[",
-    "pajek": _LEAD + rb"(?:%[^\n]*\n\s*)*\*(?i:vertices|network)",
+    "pajek": _LEAD + rb"(?:[%#/][^\n]*+\s*)*\*(?i:vertices|network)",
     "json": _LEAD + rb'(?:\{\s*"|\[\s*[\[{]|\[["\d][^\n]*\]\s*\n\[)',
 }
-_EXTENSIONS = {
-    **{f".{name}": name for name in ("parquet", "arrow", "json", "graphml", "gml")},
-    ".jsonl": "json",
-    ".ndjson": "json",
-    ".feather": "arrow",
+_EXTENSIONS = {f".{name}": name for name in ("parquet", "arrow", "json", "graphml", "gexf", "gml")}
+_EXTENSIONS |= {".jsonl": "json", ".ndjson": "json", ".feather": "arrow"}
+
+# These would pass for edge lists. Each has its extensions, how it begins, and what does read it.
+_LGL = rb"(?:# (?:\d+\n(?:\d+(?: [\d.]+)?\n)+|\S+\n(?:[^#\d\s]\S*(?: [\d.]+)?\n)+)){2}"
+_UNREAD = {
+    "METIS": (".metis", rb"(?!)", "networkit.readGraph"),
+    "an adjacency list": (".adjlist", rb"#.*\n# GMT .*\n#.*\n", "networkx.read_adjlist"),
+    "DIMACS": (".dimacs", rb"(?:c\b.*\n|\n)*+p[ \t]+[a-z]+\s+\d+\s+\d+", "its e or a lines"),
+    "UCINET DL": (".dl", rb"\s*(?i:dl[\s,]+(?:n[rcm]?[ =]+\d|format))", "igraph.Graph.Read_DL"),
+    "LGL": (".lgl", _LGL, "igraph.Graph.Read_Lgl"),
+    "GDF": (".gdf", rb"\s*nodedef>", "Gephi"),
+    "TGF": (".tgf", rb"(?:\d+(?: [^\d\s].*)?\n)++#\n", "its lines below the #"),
+    "LEDA": (".leda .gw", rb"(?:#.*\n)*LEDA\.GRAPH", "networkx.read_leda"),
+    "DOT": (".dot .gv", rb"(?:/.*\n)*(?:strict )?(?:di)?graph\b.*\s*\{\s", "networkx.nx_pydot"),
+    "graph6": (".g6 .s6", rb">>(?:graph|sparse)6", "networkx.read_graph6"),
+    "MATLAB": (".mat", rb"MATLAB \d\.\d MAT", "scipy.io.loadmat"),
+    "a Python pickle": (".pkl .pickle .gpickle", rb"\x80[\x02-\x05]", "pickle, if you trust it"),
+    "a NumPy array": (".npy .npz", rb"\x93NUMPY", "numpy.load or scipy.sparse.load_npz"),
+    "a spreadsheet": (".xls .xlsx .ods", rb"\xd0\xcf\x11\xe0", "its own program"),
+    "an archive": (".zip .tar .tgz", rb"PK\x03\x04|(?s:.{257})ustar[\0 ]", "unzip or tar"),
 }
-# These would pass for edge lists, or fail with a message that misleads.
-_UNREAD = {".adjlist", ".dimacs", ".dot", ".gexf", ".metis", ".npy", ".npz", ".ods", ".tar"}
-_UNREAD |= {".tgz", ".xls", ".xlsx", ".zip"}
+
+
+def unread(name: str) -> InputError:
+    advice = f"Get the edges from {_UNREAD[name][2]}, and save them as CSV or GraphML"
+    return InputError(f"it looks like {name}, which is not read. {advice}")
+
+
+def parts_of(folder: Path) -> list[Path]:
+    """The files of a folder, without the markers and checksums that Spark adds."""
+    paths = (path for path in sorted(folder.rglob("*")) if path.is_file() and path.stat().st_size)
+    return [path for path in paths if not re.search(r"(^|/)[._]", str(path.relative_to(folder)))]
 
 
 def read_bytes(path: Path) -> bytes:
-    """The contents of a file or of standard input (`-`), decompressed."""
-    if unread := _UNREAD.intersection(suffix.lower() for suffix in path.suffixes[-2:]):
-        raise InputError(f"{unread.pop()} files are not read; export the edges as CSV or Parquet")
+    """The contents of a file, a folder of parts or standard input (`-`), decompressed."""
+    if path.is_dir():
+        parts = parts_of(path)
+        if (
+            len({re.sub(r"[\da-f]{8,}|(?<=-)[\da-f]{4}\b|\d+", "", part.name) for part in parts})
+            > 1
+        ):
+            raise InputError("its files are not numbered parts of one table; name one of them")
+        require_memory(_COPIES * sum(part.stat().st_size for part in parts), f"reading {path}")
+        texts = [read_bytes(part).removesuffix(b"\n") for part in parts]
+        heads = {text[: 1 << 12].partition(b"\n")[0] for text in texts if text[:1] != b"{"}
+        if sum(bool(known_ends(re.split(r"[,;|\s]", x.decode("latin1")))) for x in heads) > 1:
+            raise InputError("its parts have different headers")
+        return b"\n".join(texts)
     if str(path) == "-":
         data = _drain(sys.stdin.buffer)
     else:
@@ -70,6 +107,10 @@ def find_format(path: Path, data: bytes) -> str:
     for name, opening in _OPENINGS.items():
         if re.match(opening, data[: 1 << 14]):
             return name
+    suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
+    for name, (extensions, opening, _) in _UNREAD.items():
+        if suffixes.intersection(extensions.split()) or re.match(opening, data):
+            raise unread(name)
     return _EXTENSIONS.get(path.suffix.lower(), "csv")
 
 
@@ -86,7 +127,7 @@ def as_lines(data: bytes, encoding: str) -> bytes:
     except UnicodeError as error:
         raise InputError(str(error), *advice) from None
     if b"\0" in data:
-        raise InputError(f"it has NUL bytes, so it is damaged or is not {encoding} text", *advice)
+        raise InputError(f"it has NUL bytes, so it is binary, or is not {encoding} text", *advice)
     if b"\r" in data:
         data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return data if data.endswith(b"\n") else data.removesuffix(b"\x1a") + b"\n"

@@ -8,17 +8,17 @@ from warmcut.adapters.edges import EdgeTable, choose_roles, describe_roles
 from warmcut.adapters.files.body import Body
 from warmcut.adapters.files.cells import (
     blank_to_null,
-    is_number,
     parse_ends,
     parse_numbers,
     refuse_thousands,
 )
-from warmcut.adapters.files.dialect import Dialect, find_dialect
+from warmcut.adapters.files.dialect import find_dialect
+from warmcut.adapters.files.doubts import by_position, refuse_first_row, refuse_other_shapes
 from warmcut.adapters.files.options import FileOptions
-from warmcut.core.base.errors import InputError, Option
+from warmcut.adapters.headers import known_ends
+from warmcut.core.base.errors import InputError
 from warmcut.core.base.memory import require_room
 
-_UNIX_TIME = re.compile(r"(?:[6-9]\d{8}|[12]\d{9})(?:\d{3})?(?:\.\d+)?")  # 1989 to 2065, s or ms
 _ATTRIBUTES = re.compile(rb"(?:#.*\n)*[^\s{,]+([ ,\t])[^\s{,]+\1\{.*\}\n")
 _REMARK = re.compile(rb"(?m)^(\d+[ \t,;]+\d+(?:[ \t,;]+[\d.]+)*) +# .*")  # after a row of numbers
 
@@ -29,10 +29,17 @@ def read_delimited(data: bytes, options: FileOptions, stream: bool) -> EdgeTable
         options = replace(options, weight=options.weight and "3")
     if b"#" in data and b" # " in data:
         data = _REMARK.sub(rb"\1", data)
+    delimiter = options.delimiter or "::" * bool(re.match(rb"\w+(?:::[\w.]+)+\n", data))
+    if len(delimiter.encode()) > 1:  # parsers take one byte
+        data = data.replace(delimiter.encode(), b"\x01")
+        options = replace(options, delimiter="\x01")
     dialect = find_dialect(data, options)
     names = dialect.names
-    if dialect.header is None and names[0] == "1":
-        options = _by_position(dialect, options)
+    unexplained = options.format is None and options.source is None and options.target is None
+    if unexplained and options.ROWS == "edges" and not known_ends(names):
+        refuse_other_shapes(dialect, data)
+    if not dialect.named:
+        options = by_position(dialect, options)
     roles = choose_roles(names, options, stream)
     sampled = data[dialect.start : dialect.start + (1 << 16)]
     require_room(0, len(data) * sampled.count(b"\n") // max(len(sampled), 1))
@@ -45,16 +52,18 @@ def read_delimited(data: bytes, options: FileOptions, stream: bool) -> EdgeTable
         columns["source"], columns["target"] = parse_ends(
             cells["source"], cells["target"], options.ENDS
         )
+        if options.header is None and not dialect.skipped["header"] and options.ROWS == "edges":
+            refuse_first_row(dialect, columns["source"], columns["target"])
         if "weight" in roles:
-            if dialect.delimiter == ";" and options.decimal is None:
+            if options.decimal is None:
                 refuse_thousands(cells["weight"])
             columns["weight"] = parse_numbers(cells["weight"], options.decimal)
     except RowError as error:
         raise InputError(f"{body.locate(error.row)}: ", error.problem) from None
-    notes = describe_roles(names, roles)
-    if dialect.titles:
-        notes.append(f"skipped {dialect.titles} title line{'s' * (dialect.titles > 1)}")
-    return EdgeTable(columns, _declared_types(data, roles), notes, body.locate)
+    kinds = {options.ROWS[:-1]: len(cells), **dialect.skipped}
+    counts = ", ".join(f"{count:,} {kind}{'s' * (count != 1)}" for kind, count in kinds.items())
+    notes = [*describe_roles(names, roles), f"lines: {counts}"]
+    return EdgeTable(columns, _declared_types(data, roles), notes, body.locate, roles)
 
 
 def _flatten_attributes(data: bytes, gap: bytes, weight: str | None) -> bytes:
@@ -66,40 +75,6 @@ def _flatten_attributes(data: bytes, gap: bytes, weight: str | None) -> bytes:
     if not found and weight not in (None, "weight"):
         raise InputError(f"no edge has the attribute {weight!r}")
     return re.sub(rb"%b\{.*\}" % gap, gap + b"1", data)
-
-
-def _by_position(dialect: Dialect, options: FileOptions) -> FileOptions:
-    """Without a header the columns are source, target, weight and time, unless they look odd."""
-    rows = [row + [""] * 4 for row in dialect.sample]
-    first, second, third, fourth = ([row[place] for row in rows] for place in range(4))
-    timed = [all(map(_UNIX_TIME.fullmatch, cells)) for cells in (first, second, third)]
-    width = min(max(len(row) - row.count("") for row in rows), len(dialect.names))
-    if all(cell.startswith("(") and ")" not in cell for cell in first):
-        raise InputError(f"the id {first[0]!r} is part of a tuple; remove or quote the brackets")
-    numeric = width > 2 and 2 * sum(map(is_number, third)) >= sum(map(bool, third)) > 0
-    if options.source is None and options.target is None and width > 2:
-        shared = max(len({*ids} & {*third} - {""}) for ids in (first, second))
-        ids_in_third = not numeric and shared > len({*first} & {*second})
-        arrows = not any(re.search(r"\w", cell) for cell in second)
-        if width > 4 or ids_in_third or arrows or (timed[0] and not timed[1]):
-            raise InputError(
-                f"it has {width} columns and no header, and the first two may not be the ends of "
-                "an edge. Give their numbers, as in ",
-                *(Option("source", "1"), " and ", Option("target", "2")),
-            )
-    source, target = options.source or "1", options.target or "2"
-    weight, time, usual = options.weight, options.time, {source, target} == {"1", "2"}
-    if weight == "weight" and usual and numeric and time != "3":
-        if timed[2]:
-            raise InputError(
-                f"column 3 has no name and looks like a time ({third[0]}). Pass ",
-                *(Option("time", "3"), " if it is one, or "),
-                *(Option("weight", "3"), " if it is the weight"),
-            )
-        weight = "3"
-    if time is None and usual and width == 4 and all(map(_UNIX_TIME.fullmatch, fourth)):
-        time = "4"
-    return replace(options, source=source, target=target, weight=weight, time=time)
 
 
 def _declared_types(data: bytes, roles: dict[str, str]) -> tuple[str, str] | None:

@@ -4,20 +4,23 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from functools import cached_property, partial
+from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
-from warmcut.adapters.files.cells import is_number
+from warmcut.adapters.files.cells import ERROR_CELL, is_number
 from warmcut.adapters.files.options import FileOptions
 from warmcut.adapters.headers import known_ends, paired_ends, plain_name, words
 from warmcut.core.base.errors import InputError, Option
 
-# "# note" is a comment anywhere. "#tag" can be an id, so it is one only where ids are numbers.
+# "# note" may be a comment anywhere. "#tag" is an id, unless the ids are numbers.
 # Database shells rule off their header, and count their rows at the end.
 _DECORATION = rb"[ \t|+:]*---[-+|:,; \t]*|\(\d+ rows(?: affected)?\)"
-COMMENT = rb"[ \t]*(?:[#%]+|//)(?:[ \t=*-][^\n]*)?|" + _DECORATION
-LOOSE_COMMENT = rb"[ \t]*(?:[#%]|//)[^\n]*|" + _DECORATION
+_SPACED = rb"[ \t]*(?:[#%]+|//)(?:[ \t=*-][^\n]*)?|" + _DECORATION
+_MARKED = rb"[ \t]*(?:[#%]|//)[^\n]*|" + _DECORATION
+_COMMENTS = {None: _SPACED, True: _MARKED, False: _DECORATION}
 COMMENT_MARKS = b"#", b"%", b"//", b"---", b" rows"
 
 _SAMPLE_LINES = 200
@@ -30,11 +33,32 @@ _FILLER = b' \t\f\n,;|"'
 class Dialect:
     delimiter: str
     names: list[str]  # without a header: "1", "2", ...
-    header: bytes | None
+    named: bool  # whether the names are more than numbers
+    header: bytes | None  # a line that may come again, where files were joined
     start: int  # where the edge rows begin
     comment: bytes  # the pattern of a comment line
+    options: FileOptions
     sample: list[list[str]]  # the first edge rows
-    titles: int  # the lines that were passed over, besides comments
+    skipped: Counter[str]  # the lines that are no edges, by their kind
+
+    @cached_property
+    def _numeric(self) -> list[bool]:
+        columns = zip_longest(*self.sample, fillvalue="")
+        return [all(map(is_number, filter(None, cells))) for cells in columns]
+
+    def check_comment(self, line: str, place: Callable[[], int], on_top: bool = False) -> None:
+        """Refuse a comment that has the cells of an edge. `place()` is its line number."""
+        cells = split(line[: _LONGEST_LINE - 1], self.delimiter)
+        if self.options.comments is not None or re.fullmatch(_DECORATION, line.encode()):
+            return
+        fits = len(cells) > 1 and any(len(row) == len(cells) for row in self.sample)
+        pairs = zip(cells[1:], self._numeric[1:], strict=False)
+        fits &= all(is_number(cell) or not numeric for cell, numeric in pairs) and all(cells[:2])
+        remark = self._numeric[0] and re.fullmatch(_SPACED, line.encode())
+        prose = on_top and self.delimiter == " "
+        if re.fullmatch(ERROR_CELL, cells[0]) or (fits and not remark and not prose):
+            doubt = f"line {place()}, {line!r:.60}, may be a comment or an edge. "
+            raise InputError(doubt, *self.options.COMMENT_ADVICE)
 
 
 class _Line(NamedTuple):
@@ -44,18 +68,18 @@ class _Line(NamedTuple):
 
 
 def find_dialect(data: bytes, options: FileOptions) -> Dialect:
-    lines, comments = _first_lines(data)
-    delimiter = options.delimiter
+    lines, comments = _first_lines(data, _COMMENTS[options.comments])
+    delimiter, hint = options.delimiter, None
     if lines and (hint := re.fullmatch(r'"?sep=(.)"?', lines[0].text)):  # Excel's own note
         delimiter, lines = delimiter or hint[1], lines[1:]
     if not lines:
         raise InputError(f"there are no {options.ROWS} in it")
     delimiter = delimiter or _choose_delimiter([line.text for line in lines])
 
-    marked = [line for line in lines if re.fullmatch(LOOSE_COMMENT, line.text.encode())]
+    marked = [line for line in lines if re.fullmatch(_MARKED, line.text.encode())]
     unmarked = [line for line in lines if line not in marked]
     numbered = [_begins_with_numbers(split(line.text, delimiter)) for line in unmarked]
-    loose = any(numbered) and all(numbered[numbered.index(True) :])
+    loose = any(numbered) and all(numbered[numbered.index(True) :]) and options.comments is None
     if loose:
         comments, lines = sorted(comments + marked, key=lambda line: line.start), unmarked
     rows = [split(line.text, delimiter) for line in lines]
@@ -72,19 +96,32 @@ def find_dialect(data: bytes, options: FileOptions) -> Dialect:
         has_header = _is_header(rows[first], rows[first + 1 :], data, lines[first], options)
     if not rows[first + has_header :]:
         raise InputError(f"there are no {options.ROWS} in it")
-    if has_header and options.source is None:
-        _refuse_shifted(rows[first], rows[first + 1 :])
-    above = [line.text for line in comments if line.start < lines[first].start]
-    names = rows[first] if has_header else _commented_names(above, delimiter, width)
-    return Dialect(
+    above = [line for line in comments if line.start < lines[first].start]
+    skipped = Counter(header=int(has_header), title=first + bool(hint), comment=len(above))
+    sample, names = rows[first + has_header :], rows[first] if has_header else None
+    if names and all(map(is_number, names)) and names != [*map(str, range(len(names)))]:
+        if options.format != "matrix":  # counts
+            names, width = None, _usual_width(sample)
+    elif names and options.source is None:
+        _refuse_shifted(names, sample)
+    elif not names and (names := _commented_names(above, delimiter, width, options)):
+        skipped.update(header=1, comment=-1)
+        above.pop()
+    named = not all(map(is_number, filter(None, names or [])))
+    dialect = Dialect(
         delimiter,
         names + [""] * (width - len(names)) if names else [str(n + 1) for n in range(width)],
-        data[lines[first].start : lines[first].end].rstrip(b"\n") if has_header else None,
+        named or (bool(names) and options.format == "matrix"),
+        lines[first].text.encode() if has_header and named else None,
         lines[first].end if has_header else lines[first].start,
-        LOOSE_COMMENT if loose else COMMENT,
-        rows[first + has_header :],
-        first,
+        _MARKED if loose else _COMMENTS[options.comments],
+        options,
+        sample,
+        skipped,
     )
+    for line in [] if names else above:
+        dialect.check_comment(line.text, partial(data.count, b"\n", 0, line.end), on_top=True)
+    return dialect
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -94,7 +131,7 @@ def split(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in cells] or [""]
 
 
-def _first_lines(data: bytes) -> tuple[list[_Line], list[_Line]]:
+def _first_lines(data: bytes, comment: bytes) -> tuple[list[_Line], list[_Line]]:
     """The first lines that hold something, and the comments among them."""
     stream = io.BytesIO(data)
     lines: list[_Line] = []
@@ -103,7 +140,7 @@ def _first_lines(data: bytes) -> tuple[list[_Line], list[_Line]]:
         if len(raw) == _LONGEST_LINE:
             raise InputError(f"it has a line of over {_LONGEST_LINE:,} bytes, so is no edge list")
         line = _Line(raw.rstrip(b"\n").decode(), stream.tell() - len(raw), stream.tell())
-        if re.fullmatch(COMMENT, raw.rstrip(_FILLER)):
+        if re.fullmatch(comment, raw.rstrip(_FILLER)):
             comments.append(line)
         elif raw.strip(_FILLER):
             lines.append(line)
@@ -115,6 +152,7 @@ def _choose_delimiter(lines: list[str]) -> str:
         for delimiter in _DELIMITERS:
             if known_ends(split(line, delimiter)):
                 return delimiter
+    lines = [re.sub(r'"[^"]*"', "quoted", line) for line in lines]
     body = lines[len(lines) // 2 :]
     even = len({len(line.split()) for line in body}) == 1
     if even and any(" " in line for line in body) and all(map(_parted_by_blanks, body)):
@@ -185,8 +223,6 @@ def _lacks_row_names(lines: list[_Line], rows: list[list[str]]) -> bool:
 def _refuse_shifted(header: list[str], below: list[list[str]]) -> None:
     """Refuse a header that does not stand above columns of edges."""
     firsts = [row[0] for row in below]
-    if len(below) > 2 and header[1 : len(below) + 1] == firsts:
-        raise InputError("it is a matrix with named rows and columns; save it as a list of edges")
     counting = firsts == [str(row + 1) for row in range(len(below))]
     if counting and all(len(row) == len(header) + 1 and row[-1] for row in below):
         raise InputError(
@@ -206,8 +242,8 @@ def _names_the_ends(row: list[str], options: FileOptions) -> bool:
 def _is_header(
     row: list[str], below: list[list[str]], data: bytes, line: _Line, options: FileOptions
 ) -> bool:
-    if _names_the_ends(row, options) or row == ["", *map(str, range(len(row) - 1))]:
-        return True  # the latter is what pandas writes above columns without names
+    if _names_the_ends(row, options) or (len(row) > 2 and not row[0] and all(row[1:])):
+        return True  # the latter is what pandas writes above its index
     if len(row) > 2 and "weight" in map(plain_name, row):
         return True
     if not below:
@@ -262,10 +298,14 @@ def _shape(cell: str) -> tuple[bool, bool]:
     return bool(re.search(r"[^\W\d]", cell)), bool(re.search(r"\d", cell))
 
 
-def _commented_names(comments: list[str], delimiter: str, width: int) -> list[str] | None:
+def _commented_names(
+    above: list[_Line], delimiter: str, width: int, options: FileOptions
+) -> list[str] | None:
     """The names in a comment such as `# source target weight`, just above the edges."""
-    for text in [comments[-1].lstrip("#%/ \t"), comments[-1]] if comments else []:
-        names = split(text, delimiter)  # the mark itself may name a column of row numbers
-        if len(names) == width and (known_ends(names) or paired_ends(names)):
+    # The mark itself may name a column of row numbers.
+    for text in [above[-1].text.lstrip("#%/ \t"), above[-1].text] if above else []:
+        names = split(text, delimiter)
+        wide = width > 4 and delimiter != " " and not any(map(is_number, names))
+        if len(names) == width and (wide or _names_the_ends(names, options) or paired_ends(names)):
             return names
     return None

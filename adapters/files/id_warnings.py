@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from warmcut.adapters.arrow import is_text, to_numpy
+from warmcut.adapters.files.cells import ERROR_CELL
 from warmcut.adapters.nodes import NodeIds
 from warmcut.core.base.errors import Option
 
@@ -24,9 +25,11 @@ def _strays(ids: pa.Array) -> Iterator[str]:
     import pyarrow.compute as pc
 
     numeric = to_numpy(pc.match_substring_regex(ids, r"^-?\d+$"))
-    if _NEARLY_ALL <= numeric.mean() < 1:
+    flag = Option("ignore_nodes").flag
+    if errors := ids.filter(pc.match_substring_regex(ids, f"^{ERROR_CELL}$")).to_pylist():
+        yield f"the id {errors[0]!r} is a spreadsheet's error; {flag} leaves a node out"
+    elif _NEARLY_ALL <= numeric.mean() < 1:
         stray = ids[int(numeric.argmin())].as_py()
-        flag = Option("ignore_nodes").flag
         yield f"nearly all ids are numbers, but {stray!r} is not; {flag} leaves a node out"
 
 

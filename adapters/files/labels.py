@@ -1,23 +1,28 @@
 """A file of nodes and their clusters. It is a table of pairs, so the edge reader parses it."""
 
+import io
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import re
+from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import ClassVar
+from typing import Any, ClassVar
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.feather
+import pyarrow.parquet as pq
 
-from warmcut.adapters.arrow import to_numpy
-from warmcut.adapters.columns import column_to_arrow
+from warmcut.adapters.arrow import from_strings, to_numpy
+from warmcut.adapters.columns import column_to_arrow, unwrap
 from warmcut.adapters.edges import EdgeTable
 from warmcut.adapters.files.cells import is_number
 from warmcut.adapters.files.contents import read_bytes
 from warmcut.adapters.files.options import FileOptions
 from warmcut.adapters.files.read import naming, read_checked
+from warmcut.adapters.files.write import WRITERS
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.headers import NoColumnError
 from warmcut.adapters.nodes import as_text
@@ -26,12 +31,17 @@ from warmcut.core.base.arrays import Offsets
 from warmcut.core.base.errors import InputError, Option
 
 _MISSING = "na", "nan", "n/a", "#n/a", "none", "null"
+_ENDS = ["node", "cluster"]
+# How the files that warmcut writes begin.
+_OWN = {".csv": rb"node,cluster\b", ".tsv": rb"node\tcluster\b", ".json": rb'\[\{"node":'}
+_OWN |= {".jsonl": rb'\{"node":', ".parquet": rb"PAR1", ".arrow": rb"ARROW1"}
 
 
 class _LabelOptions(FileOptions):
     ROWS: ClassVar = "labels"
     ENDS: ClassVar = "node", "cluster"
     HEADER_ADVICE: ClassVar = ("Head the columns node and cluster",)
+    COMMENT_ADVICE: ClassVar = ("Quote the id, or remove the line",)
 
 
 def read_labels(
@@ -42,31 +52,59 @@ def read_labels(
     encoding: str,
 ) -> Labelling:
     """Read the columns `node` and `cluster`, or the only two that there are."""
-    with _rereadable(path) as copy, naming(path):
-        pairs = _pairs(copy, node_column, cluster_column, encoding).columns
-        nodes = as_text(column_to_arrow(pairs["source"]))
-        clusters = as_text(column_to_arrow(pairs["target"])).dictionary_encode()
+    with naming(path):
+        data = None if os.path.isdir(path) else read_bytes(Path(path))
+        own = _own(graph, data) if data and node_column is cluster_column is None else None
+        if own is None:
+            pairs = _pairs(Path(path), data, node_column, cluster_column, encoding).columns
+            nodes, cells = (as_text(column_to_arrow(pairs[end])) for end in ("source", "target"))
+            own = nodes, cells, _positions(graph, nodes)
+        nodes, clusters = own[0], own[1].dictionary_encode()
         names = np.array(_cluster_names(clusters.dictionary.to_pylist()), object)
         labels = names[to_numpy(clusters.indices)]
-        return by_position(graph, _positions(graph, nodes), nodes.to_pylist(), labels)
+        return by_position(graph, own[2], nodes.to_pylist(), labels)
 
 
-@contextmanager
-def _rereadable(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """The file itself, or a copy of what a pipe holds."""
-    if os.path.isfile(path) or os.path.isdir(path):
-        yield Path(path)
-        return
-    with TemporaryDirectory() as folder:
-        copy = Path(folder, "labels")
-        copy.write_bytes(read_bytes(Path(path)))
-        yield copy
+def _own(graph: Graph, data: bytes) -> tuple[pa.Array, pa.Array, Offsets] | None:
+    """The nodes, clusters and positions, if warmcut could have written just this for the graph.
+
+    The graph's ids are written and read in the same way, so that they match whatever they are.
+    """
+    for extension in (each for each, opening in _OWN.items() if re.match(opening, data)):
+        with suppress(pa.ArrowException, msgspec.MsgspecError, KeyError):
+            written = io.BytesIO()
+            WRITERS[extension](pa.table([graph.ids.to_arrow()["node"]] * 2, _ENDS), written)
+            nodes, clusters = _cells(data, extension)
+            known, _ = _cells(written.getvalue(), extension)
+            found = pc.index_in(nodes, known)
+            numbered = pc.all(pc.match_substring_regex(clusters, r"^-?\d+$")).as_py()
+            if numbered and not found.null_count:
+                return nodes, clusters, to_numpy(found).astype(np.int64)
+    return None
 
 
-def _pairs(path: Path, node: str | None, cluster: str | None, encoding: str) -> EdgeTable:
+def _cells(data: bytes, extension: str) -> list[pa.Array]:
+    table: Any
+    if extension in (".csv", ".tsv"):
+        layout = pa.csv.ParseOptions(delimiter=chr(data[4]), newlines_in_values=True)
+        text = pa.csv.ConvertOptions(column_types=dict.fromkeys(_ENDS, pa.large_string()))
+        table = pa.csv.read_csv(pa.BufferReader(data), None, layout, text)
+    elif extension in (".json", ".jsonl"):
+        records = msgspec.json.Decoder().decode_lines(data)
+        records = records[0] if extension == ".json" else records
+        return [from_strings([str(record[name]) for record in records]) for name in _ENDS]
+    else:
+        read = pq.read_table if extension == ".parquet" else pa.feather.read_table
+        table = read(pa.BufferReader(data))
+    return [as_text(unwrap(table[name], name)) for name in _ENDS]
+
+
+def _pairs(
+    path: Path, data: bytes | None, node: str | None, cluster: str | None, encoding: str
+) -> EdgeTable:
     def read(source: str | None, target: str | None) -> EdgeTable:
         options = _LabelOptions(source, target, None, id=False, encoding=encoding)
-        return read_checked(path, options, stream=False, bipartite=True)
+        return read_checked(path, options, stream=False, bipartite=True, data=data)
 
     try:
         return read(node or "node", cluster or "cluster")

@@ -1,128 +1,143 @@
-"""Formats that hold a whole graph: Matrix Market, GraphML, GML and Pajek.
+"""GraphML, GEXF, GML and Pajek, as records of nodes and of edges.
 
-Each becomes edge rows. A row of weight 0 keeps a node that has no edges.
+NetworkX and igraph each refuse or misread some of what the other writes, such as the weight
+`1e-05` in GML. So nothing is interpreted here: every value stays the text that it was.
 """
 
 import html
 import io
-import math
 import re
-import tempfile
-import warnings
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any
+from xml.etree.ElementTree import iterparse
 
 import numpy as np
-import pyarrow as pa
 
-from warmcut.adapters.arrow import from_numpy, from_strings
-from warmcut.adapters.edges import EdgeTable, describe_roles
-from warmcut.adapters.files.cells import parse_ids, parse_numbers
-from warmcut.adapters.files.options import FileOptions
-from warmcut.adapters.headers import find_column
-from warmcut.adapters.libraries import igraph_ends
+from warmcut.adapters.files.records import Network, Record
 from warmcut.adapters.matrices import matrix_edges
-from warmcut.core.base.errors import InputError
 from warmcut.core.base.memory import require_room
 
-# igraph's reader for each format, and the vertex attributes that may hold the ids, best first.
-_IGRAPH = {
-    "graphml": ("Read_GraphML", ["id"]),
-    "gml": ("Read_GML", ["label", "name", "id"]),
-    "pajek": ("Read_Pajek", ["name", "id"]),
+# The end of a list, or a key with a list, a string or a bare value; or else a fault.
+_GML = re.compile(r'#.*|(\])|([^\s\[\]"]++)\s*(?:(\[)|"([^"]*)"|([^\s\[\]"]++))|(\S)')
+_PAJEK_VERTEX = re.compile(r'(\d+)\s*(?:"(.*?)"(?!\S)|(\S*))')
+_PAJEK_EDGE = re.compile(r"(?:\d+:\s*)?(\d+)\s+(\d+)(?:\s+([-+.\d]\S*|(?i:nan|inf)\b))?")
+
+
+def _xml(data: bytes) -> Network:
+    """GraphML declares a `key` and gives `data`; GEXF has an `attribute` and an `attvalue`."""
+    titles: dict[str, dict[Any, Any]] = {"node": {}, "edge": {}}
+    defaults: Record = {}
+    network = Network({}, [])
+    for _, element in iterparse(io.BytesIO(data)):
+        tag = element.tag.rpartition("}")[2]
+        if tag in titles:
+            given = [(each.get("key"), each.text) for each in element if "key" in each.attrib]
+            for group in (each for each in element if each.tag.endswith("attvalues")):
+                given += [(each.get("for", each.get("id")), each.get("value")) for each in group]
+            values: Record = {titles[tag].get(key, str(key)): value for key, value in given}
+            if tag == "node":
+                network.nodes[element.attrib["id"]] = element.attrib | values
+            else:
+                network.edges.append(defaults | values | element.attrib)
+            element.clear()
+        elif tag in ("key", "attributes"):
+            scope = element.get("for", element.get("class"))
+            for key in [element] if tag == "key" else element:
+                title = key.get("attr.name") or key.get("title") or key.attrib["id"]
+                for kind in [scope] if scope in titles else titles:
+                    titles[kind][key.get("id")] = title
+                if scope in ("edge", "all", None) and (default := key.findtext("{*}default")):
+                    defaults[title] = default
+        elif tag == "hyperedge" or (tag == "graphml" and len(element.findall("{*}graph")) > 1):
+            raise ValueError("it has hyperedges, or several graphs")
+    # igraph numbers its vertices n0, n1, ... and keeps their names aside. APOC's ids are Neo4j's.
+    numbered = all(node == f"n{place}" for place, node in enumerate(network.nodes))
+    return network._replace(labels=["name"] * (numbered and b' labels="' not in data))
+
+
+def _gml(data: bytes) -> Network:
+    text = data.decode()
+    if 'Creator "Gephi"' in text[:100]:  # it quotes no id, though it has spaces
+        text = re.sub(r'(?m)^([ \t]*(?:id|source|target)) ([^"\n]+)$', r'\1 "\2"', text)
+    found: dict[Any, list[Record]] = {("graph", 1): [], ("node", 2): [], ("edge", 2): []}
+    stack: list[Record] = [{}]
+    for token in _GML.finditer(text):
+        closes, key, opens, string, bare, fault = token.groups()
+        if opens:
+            stack.append({})
+            found.get((key, len(stack) - 1), []).append(stack[-1])
+        elif key:
+            stack[-1][key] = bare or _unescape(string)
+        elif fault or (closes and len(stack) == 1):
+            line = text.count("\n", 0, token.start()) + 1
+            raise ValueError(f"line {line} has {token[0]!r} out of place")
+        elif closes:
+            stack.pop()
+    graphs, nodes, edges = found.values()
+    if len(stack) > 1 or len(graphs) != 1:
+        raise ValueError("it must hold one whole graph [ ... ]")
+    if not any("weight" in edge for edge in edges):  # Gephi and Newman call it the value
+        for edge in (edge for edge in edges if "value" in edge):
+            edge["weight"] = edge.pop("value")
+    labels = ["name", "label"] if "igraph" in stack[0].get("Creator", "") else ["label", "name"]
+    return Network({node["id"]: node for node in nodes}, edges, labels, complete=True)
+
+
+def _pajek(data: bytes) -> Network:
+    network, mode = Network({}, [], ["label"], complete=True), 0
+    for heading, lines in _sections(data.decode()):
+        kind, *sizes = heading.lower().split()
+        if kind in ("*partition", "*vector", "*cluster", "*permutation", "*hierarchy"):
+            if network.nodes:  # the rest of a project file
+                break
+        elif kind == "*vertices" and not network.nodes:
+            require_room(int(sizes[0]), 0)
+            for number, quoted, bare in _parsed(_PAJEK_VERTEX, lines):
+                network.nodes[number] = {"label": _unescape(quoted or bare or "")}
+            if len(network.nodes) < int(sizes[0]):
+                unlisted = map(str, range(1, int(sizes[0]) + 1))
+                network.nodes.update({node: {} for node in unlisted} | network.nodes)
+            mode = int(sizes[1]) if sizes[1:] else 0  # the first of two kinds of vertex
+        elif kind in ("*edges", "*arcs", "*links"):
+            network.edges.extend(_edge(*row) for row in _parsed(_PAJEK_EDGE, lines))
+        elif kind in ("*edgeslist", "*arcslist"):
+            rows = [line.split() for line in lines]
+            network.edges.extend(_edge(row[0], end) for row in rows for end in row[1:])
+        elif kind == "*matrix":
+            cells = np.array([*chain(*map(str.split, lines))], float)
+            matrix = cells.reshape(mode or len(network.nodes), len(network.nodes) - mode)
+            for row, column, weight in zip(*matrix_edges(matrix, True, mode > 0, 1), strict=True):  # type: ignore[arg-type]
+                network.edges.append(_edge(str(row + 1), str(column + mode + 1), weight))
+        elif kind != "*network" or network.nodes:
+            raise ValueError(f"the section {heading!r:.60} is unknown, or begins a second network")
+    return network
+
+
+def _sections(text: str) -> Iterator[tuple[str, list[str]]]:
+    for section in re.split(r"\n[ \t]*(?=\*[a-zA-Z])", "\n" + text)[1:]:
+        heading, *lines = map(str.strip, section.split("\n"))
+        yield heading, [line for line in lines if line and not line.startswith(("%", "#", "/*"))]
+
+
+def _parsed(pattern: re.Pattern[str], lines: list[str]) -> Iterator[tuple[Any, ...]]:
+    for line in lines:
+        if not (match := pattern.match(line)):
+            raise ValueError(f"the line {line!r:.60} does not begin with the numbers of vertices")
+        yield match.groups()
+
+
+def _edge(source: str, target: str, weight: Any = None) -> Record:
+    return {"source": source, "target": target} | ({} if weight is None else {"weight": weight})
+
+
+def _unescape(text: str) -> str:
+    return re.sub(r"&#?\w+;", lambda name: html.unescape(name[0]), text) if "&" in text else text
+
+
+PARSERS: dict[str, Callable[[bytes], Network]] = {
+    "graphml": _xml,
+    "gexf": _xml,
+    "gml": _gml,
+    "pajek": _pajek,
 }
-
-
-def read_matrix_market(data: bytes, options: FileOptions, bipartite: bool) -> EdgeTable:
-    """Nodes are numbered from 1, as in the file."""
-    from scipy.io import mminfo, mmread
-
-    data = re.sub(rb"\A\s*%+\s*MatrixMarket", b"%%MatrixMarket", data, count=1, flags=re.I)
-    try:
-        height, width, entries, *_ = mminfo(io.BytesIO(data))
-        require_room(max(height, width), entries)
-        matrix = mmread(io.BytesIO(data))
-    except (ValueError, OverflowError) as error:
-        raise InputError(f"it is not valid Matrix Market: {error}") from None
-    rows, columns, weights = matrix_edges(matrix, options.weight is not None, bipartite, first=1)
-    shape = (height, width) if bipartite else (height,)
-    source, target, weight = _keep_all(shape, rows, columns, weights)
-    table = {"source": source + 1, "target": target + 1, "weight": weight}
-    return EdgeTable(table, notes=[f"a {height:,} × {width:,} matrix"])
-
-
-def read_network(data: bytes, kind: str, options: FileOptions) -> EdgeTable:
-    graph = _parse(data, kind)
-    attributes = graph.es.attributes()
-    weight = options.weight and find_column(
-        attributes, options.weight, required=options.weight != "weight"
-    )
-    weights = _weights(graph.es[weight], data) if weight else None
-    source, target, weights = _keep_all((graph.vcount(),), *igraph_ends(graph), weights)
-    ids, named_by = _vertex_ids(graph, _IGRAPH[kind][1])
-    table = {"source": ids.take(from_numpy(source)), "target": ids.take(from_numpy(target))}
-    notes = describe_roles(attributes, {"weight": weight} if weight else {})
-    return EdgeTable({**table, "weight": weights}, notes=[f"nodes by {named_by}", *notes])
-
-
-def _keep_all(shape: tuple[int, ...], source: Any, target: Any, weights: Any) -> tuple[Any, ...]:
-    """The rows, after one of weight 0 for each node that they lack.
-
-    `shape` is the number of nodes, or the numbers on the two sides of a bipartite graph.
-    """
-    left, right = (np.bincount(ends, minlength=max(shape)) == 0 for ends in (source, target))
-    if len(shape) == 1:
-        first = second = np.flatnonzero(left & right)
-    else:
-        lacking = np.flatnonzero(left | right)
-        first, second = (np.minimum(lacking, size - 1) for size in shape)
-    zeros = np.zeros(len(first))
-    weights = np.ones(len(source)) if weights is None else weights
-    weights = [*zeros, *weights] if isinstance(weights, list) else np.concatenate([zeros, weights])
-    return np.concatenate([first, source]), np.concatenate([second, target]), weights
-
-
-def _parse(data: bytes, kind: str) -> Any:
-    import igraph
-
-    if kind == "pajek" and (size := re.search(rb"(?i)\*vertices\s+(\d+)", data)):
-        require_room(int(size[1]), 0)
-    if kind == "gml":  # igraph leaves the &#235; that NetworkX writes for ë
-        data = re.sub(rb"&#\d+;", _character, data)
-    # igraph reads only real files, and warns of every feature that it passes over.
-    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        path = Path(folder, "graph")
-        path.write_bytes(data)
-        try:
-            return getattr(igraph.Graph, _IGRAPH[kind][0])(str(path))
-        except (igraph.InternalError, NotImplementedError) as error:
-            reason = re.sub(r"^Error at \S+ ", "", " ".join(str(error).split()))
-            raise InputError(f"it cannot be read as {kind}: {reason}") from None
-
-
-def _character(reference: re.Match[bytes]) -> bytes:
-    character = html.unescape(reference[0].decode())
-    return {'"': "&quot;", "&": "&amp;"}.get(character, character).encode()
-
-
-def _weights(values: list[Any], data: bytes) -> list[Any]:
-    """igraph gives NaN or "" for an edge without a weight, which then has weight 1."""
-    if values and isinstance(values[0], str):
-        cells = pa.chunked_array([from_strings([value or "1" for value in values])])
-        numbers = parse_numbers(cells, ".")
-        return numbers if isinstance(numbers, list) else list(numbers.to_pylist())
-    if any(map(math.isnan, values)) and not re.search(rb"(?i)[>\s][+-]?nan[<\s]", data):
-        return [1.0 if math.isnan(value) else value for value in values]
-    return values
-
-
-def _vertex_ids(graph: Any, candidates: list[str]) -> tuple[Any, str]:
-    """The first of the attributes that tells all vertices apart, or else numbers from 1."""
-    for name in candidates:
-        values = graph.vs[name] if name in graph.vs.attributes() else []
-        texts = [text if isinstance(text, str) else f"{text:.17g}" for text in values]
-        if len({text.strip() for text in texts} - {""}) == graph.vcount():
-            ids = parse_ids(pa.chunked_array([from_strings(texts)]), name)
-            return from_numpy(ids) if isinstance(ids, np.ndarray) else ids, name
-    return from_numpy(np.arange(1, graph.vcount() + 1)), "number"

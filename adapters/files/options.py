@@ -7,7 +7,11 @@ from warmcut.adapters.options import ColumnNames
 from warmcut.core.base.checks import check_choice
 from warmcut.core.base.errors import InputError, Option
 
-FORMATS = ("csv", "parquet", "arrow", "json", "mtx", "graphml", "gml", "pajek")
+FORMATS = ("csv", "parquet", "arrow", "json", "mtx", "matrix", "graphml", "gexf", "gml", "pajek")
+
+
+def _either(name: str) -> tuple[object, ...]:
+    return "Pass ", Option(name, True), " or ", Option(name, False)
 
 
 class FileKeywords(TypedDict, total=False):
@@ -19,6 +23,9 @@ class FileKeywords(TypedDict, total=False):
     header: bool | None
     decimal: str | None
     encoding: str
+    comments: bool | None
+    node_id: str | None
+    one_kind: bool
 
 
 @dataclass(frozen=True)
@@ -29,30 +36,27 @@ class FileOptions(ColumnNames):
     from 1. `weight=None` reads no weights, and `id=False` no edge ids.
     """
 
-    # What messages call the rows and their two columns, and how to settle a doubt about a header.
+    # What messages call the rows and their two columns, and how to settle a doubt.
     ROWS: ClassVar = "edges"
     ENDS: ClassVar = "source", "target"
-    HEADER_ADVICE: ClassVar[tuple[object, ...]] = (
-        "Pass ",
-        Option("header", True),
-        " or ",
-        Option("header", False),
-    )
+    HEADER_ADVICE: ClassVar[tuple[object, ...]] = _either("header")
+    COMMENT_ADVICE: ClassVar[tuple[object, ...]] = _either("comments")
 
     format: str | None = None
     delimiter: str | None = None  # a space stands for any run of spaces and tabs
     header: bool | None = None
     decimal: str | None = None
     encoding: str = "utf-8"
+    comments: bool | None = None  # whether every line that begins with #, % or // is one, or none
+    node_id: str | None = None  # the attribute of the nodes that holds their ids
 
     def __post_init__(self) -> None:
         if self.format is not None:
             check_choice("format", self.format, FORMATS)
         if self.decimal not in (None, ".", ","):
             raise InputError(f"the decimal sign is '.' or ',', not {self.decimal!r}")
-        delimiter = self.delimiter
-        if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n\0'):
-            raise InputError(f"the delimiter is one ASCII character, not {delimiter!r}")
+        if self.delimiter == "" or {*(self.delimiter or "")} & {*'"\r\n\0'}:
+            raise InputError(f"{self.delimiter!r} cannot be the delimiter")
 
     @classmethod
     def take_from(cls, keywords: dict[str, Any]) -> dict[str, Any]:

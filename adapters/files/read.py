@@ -19,7 +19,7 @@ from warmcut.adapters.columns import (
 )
 from warmcut.adapters.edges import EdgeTable
 from warmcut.adapters.files import records
-from warmcut.adapters.files.contents import as_lines, find_format, read_bytes
+from warmcut.adapters.files.contents import as_lines, find_format, parts_of, read_bytes
 from warmcut.adapters.files.options import FileOptions
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.nodes import as_text
@@ -48,7 +48,7 @@ def read_graph(
         edges = read_checked(Path(path), options, False, meaning.has_two_types)
         report("reading", 0.7)
         pa.default_memory_pool().release_unused()
-        graph = from_edges(edges, edges.typed(meaning))
+        graph = from_edges(edges, edges.typed(meaning), options)
     return graph.without(meaning.ignore_nodes, meaning.max_degree), "; ".join(edges.notes)
 
 
@@ -84,8 +84,11 @@ def naming(path: str | os.PathLike[str]) -> Iterator[None]:
         raise InputError(f"{file_name(path)}: ", error) from None
 
 
-def read_checked(path: Path, options: FileOptions, stream: bool, bipartite: bool) -> EdgeTable:
-    kind, edges = _rows(path, options, stream, bipartite)
+def read_checked(
+    path: Path, options: FileOptions, stream: bool, bipartite: bool, data: bytes | None = None
+) -> EdgeTable:
+    """`data` is the file's contents, if they were read already."""
+    kind, edges = _rows(path, options, stream, bipartite, data)
     try:
         # `locate` keeps the file's text, to find the line of an error.
         edges = replace(edges.checked(options.ENDS), locate=None)
@@ -108,19 +111,21 @@ def _holds_integers(ids: Column) -> bool:
     return isinstance(ids, np.ndarray)
 
 
-def _rows(path: Path, options: FileOptions, stream: bool, bipartite: bool) -> tuple[str, EdgeTable]:
+def _rows(
+    path: Path, options: FileOptions, stream: bool, bipartite: bool, data: bytes | None
+) -> tuple[str, EdgeTable]:
     numbers = {
         role: str(name)
         for role, name in vars(options).items()
         if type(name) is int and role in ROLES
     }
     options = replace(options, **cast("Any", numbers))  # a file's columns are named by text
-    if options.format in (None, "parquet") and (path.is_dir() or path.suffix == ".parquet"):
+    if options.format in (None, "parquet") and _is_parquet(path):
         return "parquet", records.read_parquet(path, options, stream)
-    data = read_bytes(path)
+    data = read_bytes(path) if data is None else data
     report("reading", 0.2)
     kind = options.format or find_format(path, data)
-    if kind not in ("parquet", "arrow", "graphml"):  # XML names its own encoding
+    if kind not in ("parquet", "arrow", "graphml", "gexf"):  # XML names its own encoding
         data = as_lines(data, options.encoding)
         kind = options.format or find_format(path, data)
     if not data or data.isspace():
@@ -131,15 +136,32 @@ def _rows(path: Path, options: FileOptions, stream: bool, bipartite: bool) -> tu
         return kind, read_delimited(data, options, stream)
     if kind in records.READERS:
         return kind, records.READERS[kind](data, options, stream)
-    from warmcut.adapters.files.networks import read_matrix_market, read_network
+    from warmcut.adapters.files import matrices, networks
 
     if options.source or options.target:
         raise InputError(f"source and target name columns, and a {kind} file has none")
-    if kind == "mtx":
-        return kind, read_matrix_market(data, options, bipartite)
+    if kind in ("mtx", "matrix"):
+        read = matrices.read_matrix_market if kind == "mtx" else matrices.read_dense
+        return kind, read(data, options, bipartite)
     if bipartite:
         raise InputError(f"node types are for edge rows; a {kind} file tells its nodes apart")
-    return kind, read_network(data, kind, options)
+    try:
+        network = networks.PARSERS[kind](data)
+    except (SyntaxError, ValueError, LookupError) as error:
+        lack = "a part of it lacks " * isinstance(error, KeyError)
+        raise InputError(f"it cannot be read as {kind}: {lack}{error}") from None
+    options = replace(options, source="source", target="target", id=options.id or False)
+    return kind, records.network_edges(network, options, stream, untyped=True)
+
+
+def _is_parquet(path: Path) -> bool:
+    """Whether it is so by its name, or is a folder whose first part is so."""
+    if not path.is_dir():
+        return path.suffix == ".parquet"
+    for part in parts_of(path)[:1]:
+        with part.open("rb") as file:
+            return file.read(4) == b"PAR1"
+    return False
 
 
 def _numbers(column: Floats) -> pa.Array:
@@ -148,6 +170,7 @@ def _numbers(column: Floats) -> pa.Array:
 
 def _text(column: pa.ChunkedArray | list[object]) -> pa.Array:
     """Edge ids or operations as text, keeping nulls."""
-    if isinstance(column, list):
-        column = pa.array([None if value is None else str(value) for value in column])
+    if isinstance(column, list) or isinstance(column.type, pa.BaseExtensionType):  # such as UUIDs
+        values = column if isinstance(column, list) else column.to_pylist()
+        column = pa.array([None if value is None else str(value) for value in values])
     return contiguous(column.cast(pa.large_string()))

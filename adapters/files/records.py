@@ -1,19 +1,30 @@
-"""Formats whose columns have names and types: Parquet, Arrow and JSON."""
+"""Formats whose fields have names: Parquet, Arrow, JSON, and records of nodes and edges."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from warmcut.adapters.arrow import is_text
+from warmcut.adapters.arrow import from_strings, is_text
+from warmcut.adapters.columns import as_list, unwrap
 from warmcut.adapters.edges import EdgeTable, choose_roles
 from warmcut.adapters.files.options import FileOptions
-from warmcut.adapters.headers import known_ends
-from warmcut.core.base.errors import InputError
+from warmcut.adapters.headers import known_ends, paired_ends
+from warmcut.core.base.errors import InputError, Option
 from warmcut.core.base.memory import require_room
+
+Record = dict[str, Any]
+
+
+class Network(NamedTuple):
+    nodes: dict[Any, Record]  # by the key that edges know them by
+    edges: list[Record]
+    labels: Sequence[str] = ()  # the attributes that are better ids than the keys, best first
+    complete: bool = False  # whether an edge's ends must be among the nodes
 
 
 def read_parquet(data: bytes | Path, options: FileOptions, stream: bool) -> EdgeTable:
@@ -41,18 +52,74 @@ def read_arrow(data: bytes, options: FileOptions, stream: bool) -> EdgeTable:
 
 
 def read_json(data: bytes, options: FileOptions, stream: bool) -> EdgeTable:
-    """JSON Lines, an array of edges, columns, or a node-link document. An absent weight is 1."""
-    rows = _typed_lines(data, options, stream) or _any_json(data, options, stream)
+    """JSON Lines, an array of edges, columns, or a node-link document."""
+    rows = _typed_lines(data, options, stream)
+    if rows is None:
+        return network_edges(_json_network(data, options), options, stream)
     weights = rows.columns.get("weight")
-    if weights is not None and "op" not in rows.columns:
-        if isinstance(weights, list):
-            rows.columns["weight"] = [1.0 if value is None else value for value in weights]
-        elif weights.null_count:
-            rows.columns["weight"] = weights.cast(pa.float64(), safe=False).fill_null(1.0)
-    for end in "source", "target":
-        if isinstance(ids := rows.columns[end], list):
-            rows.columns[end] = [_whole(node) for node in ids]
+    if weights is not None and weights.null_count and "op" not in rows.columns:
+        rows.columns["weight"] = weights.cast(pa.float64(), safe=False).fill_null(1.0)
     return replace(rows, locate=lambda row: f"record {row + 1}")
+
+
+def network_edges(
+    network: Network, options: FileOptions, stream: bool, untyped: bool = False
+) -> EdgeTable:
+    """An absent weight is 1. In an `untyped` format, ids may be integers written as text."""
+    names = list(dict.fromkeys(chain.from_iterable(network.edges))) or ["source", "target"]
+    roles = choose_roles(names, options, stream)
+    table = {name: [edge.get(name) for edge in network.edges] for name in roles.values()}
+    rows = replace(_rows(table, names, roles), locate=lambda row: f"record {row + 1}")
+    columns = rows.columns
+    ends = {end: list(map(_whole, columns[end])) for end in ("source", "target")}
+    if network.nodes or untyped:
+        linked = dict.fromkeys(map(str, filter(_is_key, chain(*ends.values()))))
+        nodes = {str(key): node for key, node in network.nodes.items()}
+        keys = {key: key for key in linked} | {str(key): key for key in network.nodes}
+        if len(keys) > len(nodes) and network.complete:
+            raise InputError(f"an edge has the end {min(keys.keys() - nodes)}, which is no node")
+        named_by, ids = _node_ids(
+            [(keys[key], nodes.get(key, {})) for key in keys], network, options
+        )
+        if untyped and ids:
+            from warmcut.adapters.files.cells import parse_ids
+
+            ids = as_list(unwrap(parse_ids(pa.chunked_array([from_strings(ids)]), "id"), "id"))
+        known = dict(zip(keys, ids, strict=True))
+        lone = [known[key] for key in keys if key not in linked and "time" not in roles]
+        for role, cells in columns.items():  # a self loop keeps a node that has no edges
+            if role in ends:
+                ends[role] = [known.get(str(end), end) for end in ends[role]] + lone
+            cells += [None] * len(lone)
+        rows.notes.insert(0, f"nodes by {named_by}")
+    if "weight" in columns:
+        absent = None if "op" in columns else 1.0
+        columns["weight"] = [absent if x in (None, "") else _number(x) for x in columns["weight"]]
+    return replace(rows, columns=columns | ends)
+
+
+def _is_key(end: Any) -> bool:
+    return isinstance(end, int | str | float)
+
+
+def _node_ids(
+    nodes: list[tuple[Any, Record]], network: Network, options: FileOptions
+) -> tuple[str, list[Any]]:
+    """The attribute that was asked for, or a label that tells all nodes apart, or the keys."""
+    for name in [options.node_id] if options.node_id else network.labels:
+        ids = [node.get(name, key if name == "id" else None) for key, node in nodes]
+        if len({str(node).strip() for node in ids if node is not None} - {""}) == len(ids):
+            return name, ids
+    if options.node_id:
+        raise InputError(Option("node_id", options.node_id), " does not tell all the nodes apart")
+    return "id", [key for key, _ in nodes]
+
+
+def _number(weight: Any) -> Any:
+    try:
+        return float(weight) if isinstance(weight, str) else weight
+    except ValueError:
+        return weight
 
 
 def _whole(node: Any) -> Any:
@@ -79,47 +146,74 @@ def _typed_lines(data: bytes, options: FileOptions, stream: bool) -> EdgeTable |
     return None
 
 
-def _any_json(data: bytes, options: FileOptions, stream: bool) -> EdgeTable:
-    records, nodes = _edge_records(data)
-    if records and all(isinstance(record, list) and len(record) in (2, 3) for record in records):
+def _json_network(data: bytes, options: FileOptions) -> Network:
+    document, nodes = _decode(data), []
+    if isinstance(document, dict):
+        if "nodes" not in document:  # Cytoscape's and the JSON Graph Format's wrappers
+            inner = document.get("elements", document.get("graph"))
+            document = inner if isinstance(inner, dict) and "edges" in inner else document
+        nodes = document.get("nodes", [])
+    records = _edge_records(document, options) if isinstance(document, dict) else document
+    if not isinstance(records, list) or (not records and not nodes):
+        raise InputError(f"there are no {options.ROWS} in it")
+    if all(isinstance(record, list) and len(record) in (2, 3) for record in records):
         records = [dict(zip(("source", "target", "weight"), row, strict=False)) for row in records]
     for place, record in enumerate(records):
         if not isinstance(record, dict):
             raise InputError(f"record {place + 1} is not a JSON object: {record!r:.60}")
-    if not records:
-        raise InputError(f"there are no {options.ROWS} in it")
-    names = list(dict.fromkeys(name for record in records for name in record))
-    roles = choose_roles(names, options, stream)
-    ends = roles["source"], roles["target"]
-    # A self loop keeps a node that has no edges. D3's links may count nodes instead of naming them.
-    if nodes and all(records[0].get(end) in nodes for end in ends):
-        records += [dict.fromkeys(ends, node) for node in nodes]
-    table = {name: [record.get(name) for record in records] for name in roles.values()}
-    return _rows(table, names, roles)
+    nodes = [_unwrapped(node) for node in nodes] if isinstance(nodes, list) else []
+    records = list(map(_unwrapped, records))
+    by_id = {_whole(node["id"]): node for node in nodes if _is_key(node.get("id"))}
+    ends = [record.get(end) for record in records for end in ("source", "target")]
+    counted = all(type(end) is int and 0 <= end < len(nodes) for end in ends)
+    if counted and not {*map(str, ends)} <= {*map(str, by_id)}:  # D3's links may count the nodes
+        return Network(dict(enumerate(nodes)), records, ["id", "name", "label"][not by_id :])
+    return Network(by_id, records)
 
 
-def _edge_records(data: bytes) -> tuple[list[Any], list[Any]]:
-    """The edges, and the ids of the nodes if the document lists them."""
+def _unwrapped(item: Any) -> Record:
+    """Cytoscape keeps the fields under `data`, and a node may be just its id."""
+    if not isinstance(item, dict):
+        return {"id": item}
+    inner = item.get("data")
+    return inner if isinstance(inner, dict) and not {"id", "source"} & {*item} else item
+
+
+def _edge_records(document: Record, options: FileOptions) -> Any:
+    """The edges of a node-link document, or of a table as pandas or a dict of columns has it."""
+    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+        return [dict(zip(document["columns"], row, strict=False)) for row in document["data"]]
+    for name in "edges", "links", "data":
+        if isinstance(document.get(name), list):
+            return document[name]
+    if not document or not all(isinstance(cells, list | dict) for cells in document.values()):
+        if "adjacency" not in document:
+            return [document] * bool(document)
+    elif options.source or known_ends(list(document)) or paired_ends(list(document)):
+        columns = {
+            name: x if isinstance(x, dict) else dict(enumerate(x)) for name, x in document.items()
+        }
+        rows = dict.fromkeys(chain(*columns.values()))
+        return [{name: cells.get(row) for name, cells in columns.items()} for row in rows]
+    elif all(isinstance(row, dict) and known_ends(list(row)) for row in document.values()):
+        return list(document.values())
+    raise InputError(
+        "an adjacency list in JSON is not read: save it with networkx.node_link_data. "
+        "If it holds columns, name the ends with ",
+        *(Option("source", ...), " and ", Option("target", ...)),
+    )
+
+
+def _decode(data: bytes) -> Any:
     import msgspec
 
     try:
-        document = msgspec.json.decode(data)
+        return msgspec.json.decode(data)
     except (msgspec.DecodeError, RecursionError) as error:
         lines = data.splitlines()
         if lines[0].strip()[-1:] not in (b"}", b"]"):
             raise InputError(str(error)) from None
-        return [_decode_line(line, n + 1) for n, line in enumerate(lines) if line.strip()], []
-    if not isinstance(document, dict):
-        return document if isinstance(document, list) else [document], []
-    ends = known_ends(list(document)) or ()
-    if ends and all(isinstance(document[end], dict) for end in ends):  # columns, as from pandas
-        columns = {name: cells for name, cells in document.items() if isinstance(cells, dict)}
-        rows = dict.fromkeys(row for cells in columns.values() for row in cells)
-        return [{name: cells.get(row) for name, cells in columns.items()} for row in rows], []
-    edges, nodes = document.get("edges", document.get("links", [document])), document.get("nodes")
-    listed = nodes if isinstance(nodes, list) else []
-    ids = [node["id"] for node in listed if isinstance(node, dict) and "id" in node]
-    return edges if isinstance(edges, list) else [edges], ids
+        return [_decode_line(line, n + 1) for n, line in enumerate(lines) if line.strip()]
 
 
 def _decode_line(line: bytes, number: int) -> Any:

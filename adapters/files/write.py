@@ -14,7 +14,7 @@ from warmcut.adapters.arrow import from_strings, is_text
 from warmcut.adapters.files.atomic import atomic_write
 from warmcut.core.base.errors import InputError
 
-_FORMULA = r"^(?:\s*[=+\-@]|[\t\r])"
+_FORMULA = r"^'*(?:\s*[=+\-@]|[\t\r])"  # '=1 gains an apostrophe too, to stay apart from =1
 _NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
 _BATCH_ROWS = 1 << 16
 
@@ -48,10 +48,10 @@ def check_folder(path: str | os.PathLike[str]) -> None:
 
 def _writer(path: Path) -> Callable[[pa.Table, Any], None]:
     extension = Path(path.name.lower().removesuffix(".gz")).suffix
-    if extension not in _WRITERS:
-        known = ", ".join(filter(None, _WRITERS))
+    if extension not in WRITERS:
+        known = ", ".join(filter(None, WRITERS))
         raise InputError(f"cannot write {path}: the extension must be one of {known}")
-    return _WRITERS[extension]
+    return WRITERS[extension]
 
 
 def _write_csv(table: pa.Table, file: Any, delimiter: str = ",") -> None:
@@ -118,7 +118,7 @@ def _write_json(table: pa.Table, file: Any) -> None:
     file.write(b"]\n")
 
 
-_WRITERS: dict[str, Callable[[pa.Table, Any], None]] = {
+WRITERS: dict[str, Callable[[pa.Table, Any], None]] = {
     "": _write_csv,
     ".csv": _write_csv,
     ".txt": _write_csv,

@@ -132,8 +132,17 @@ file_options = bundle(
     click.option("--id", metavar="COLUMN", help="The edges' ids: a row replaces one with its id."),
     click.option("--no-id", is_flag=True, help="Count every row, whatever a column id holds."),
     click.option("--format", type=click.Choice(FORMATS), help="[default: as the file begins]"),
-    click.option("--delimiter", callback=_delimiter, help="One character, 'tab' or 'space'."),
+    click.option("--delimiter", callback=_delimiter, help="Such as ';', '::', 'tab' or 'space'."),
     click.option("--header/--no-header", default=None, help="Whether a row names the columns."),
+    click.option(
+        "--comments/--no-comments", default=None, help="Whether #, % and // begin comments."
+    ),
+    click.option(
+        "--node-id", metavar="ATTRIBUTE", help="The nodes' attribute to take for their ids."
+    ),
+    click.option(
+        "--one-kind", is_flag=True, help="The ends share their ids, whatever their names."
+    ),
     click.option("--decimal", type=click.Choice([".", ","]), help="The weights' decimal sign."),
     click.option("--encoding", default="utf-8", show_default=True, help="The text's encoding."),
 )
@@ -209,6 +218,8 @@ def load_edges(file: str, reading: FileOptions, meaning: GraphOptions | None = N
     edges = read_edges(file, reading, meaning or GraphOptions())
     with naming(file):
         edges.refuse_unasked_ids(reading, meaning.repeats if meaning else None)
+        if meaning:
+            edges.refuse_two_kinds(reading, meaning)
     say(f"Read {file_name(file)}: {len(edges):,} rows ({'; '.join(edges.notes)})")
     return edges
 

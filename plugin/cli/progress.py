@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from warmcut.core.base.errors import with_flags
 from warmcut.core.base.progress import reporting_to
 
 _PATIENCE = 0.5  # seconds of work before a bar is worth drawing
@@ -34,7 +35,7 @@ def progress_bar() -> Iterator[None]:
     bar = _Bar()
     drawn = sys.stderr.isatty() and not _is_quiet()
     with reporting_to(bar if drawn else None), _compile_notice(), warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+        warnings.showwarning = lambda message, *_, **__: say(f"Warning: {with_flags(message)}")
         try:
             yield
         finally:

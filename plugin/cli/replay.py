@@ -27,9 +27,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @file_argument
-@click.option(
-    "--every", callback=span, metavar="SPAN", help="Re-cluster this often.  [default: 20 times]"
-)
+@click.option("--every", metavar="SPAN", help="Re-cluster this often.  [default: 20 times]")
 @click.option("--window", callback=span, metavar="SPAN", help="Keep only rows this recent.")
 @output_option
 @click.option("--events", type=click.Path(dir_okay=False), help="Write the events as JSON Lines.")
@@ -39,7 +37,7 @@ if TYPE_CHECKING:
 @quiet_option
 def command(
     file: str,
-    every: float | None,
+    every: str | None,
     window: float | None,
     output: str | None,
     events: str | None,

@@ -87,7 +87,7 @@ def test_the_commands_ask_what_a_column_called_id_means(tmp_path):
     for command in "replay", "demo":
         assert "pass --id id; if every row counts, pass --no-id" in run(command, path).stderr
     nodes = [
-        len(run("replay", path, "--every", "1d", *flags).stdout.splitlines()) - 1
+        len(run("replay", path, "--every", "86400", *flags).stdout.splitlines()) - 1
         for flags in (["--no-id"], ["--id", "id"], ["--id", "1"])
     ]
     assert nodes == [5, 4, 4]

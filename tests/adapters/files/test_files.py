@@ -69,7 +69,7 @@ SAME_ROWS = {
     "numpy.savetxt": written(lambda values, file: np.savetxt(file, values), ROWS),
     "no header": CLEAN.partition("\n")[2],
     "quoted": '"source", "target", "weight"\n"1", "2", "0.5"\n"2", "3", 1250\n3, 1, 2\n',
-    "comments": "# edges, as of today\n" + CLEAN.replace("\n3", "\n#9,9,9\n% note\n3") + "# end",
+    "comments": "# edges, as of today\n" + CLEAN.replace("\n3", "\n# 9,9,9\n% note\n3") + "# end",
     "commented header": "# target source weight\n2 1 0.5\n3 2 1250\n1 3 2\n",
     "title": "Edges from source to target\nExported,2024-01-01,\n,,\n" + CLEAN,
     "title, no header": "My list of edges\n\n1 2 0.5\n2 3 1250\n3 1 2\n",
@@ -155,14 +155,14 @@ def test_ids_stay_as_they_were_written(save, text, expected):
         ("src;dst;weight\n1;2;1,250\n", "line 2.*--decimal", {"decimal": ","}, (1, 2, 1.25)),
         ("src;dst;weight\n1;2;1,250\n", "line 2.*--decimal", {"decimal": "."}, (1, 2, 1250)),
         ("1 2 1700000000\n", "--time 3", {"time": "3"}, (1, 2, 1.7e9)),
-        ("1700000000 1 2\n", "--source 1", {"source": "2", "target": "3"}, (1, 2)),
+        ("1700000000 1 2\n", "--source 2", {"source": "2", "target": "3"}, (1, 2)),
         ("a is b\nb has a\n", "--source 1", {"source": "1", "target": "3"}, ("a", "b")),
         ("x,y,z\n1,2,3\n", "--source and --target", {"source": "z", "target": "X"}, (3, 1)),
         ("src;dst;weight\n1;2;1.250\n2;3;980\n", "--decimal", {"decimal": ","}, (1, 2, 1250)),
         ("Friends 2024\n1 2\n2 3\n", "--header", {"header": True}, (1, 2)),
         ("team a,team b\nteam c,team d\n", "--no-header", {"header": False}, ("team a", "team b")),
         ("from to\n1 a b\n2 b c\n", "--source 2", {"source": "2", "target": "3"}, ("a", "b")),
-        ("0,a,b\n1,b,c\n", "--source 1", {"source": "2", "target": "3"}, ("a", "b")),
+        ("0,a,b\n1,b,c\n", "--source 2", {"source": "2", "target": "3"}, ("a", "b")),
         ("1 -> 2\n2 -> 3\n", "--source 1", {"source": "1", "target": "3"}, (1, 2)),
         ("V1,V2,V3\n5,6,7\n", "--source", {"source": "V1", "target": "V2"}, (5, 6)),
         ("1:2\n", "--delimiter", {"delimiter": ":"}, (1, 2)),
@@ -320,5 +320,7 @@ def test_a_folder_of_parquet_files(tmp_path):
 
 
 def test_the_note_says_what_was_used(save):
-    _, note = read_graph(save("Report\nFrom,To,count\n1,2,3\n"))
-    assert note == "source=From, target=To; no weights; not used: count; skipped 1 title line"
+    with pytest.warns(UserWarning, match="weight='count'"):
+        _, note = read_graph(save("Report\nFrom,To,count\n# a note\n1,2,3\n\nFrom,To,count\n"))
+    lines = "lines: 1 edge, 2 headers, 1 title, 1 comment"
+    assert note == f"source=From, target=To; no weights; not used: count; {lines}"

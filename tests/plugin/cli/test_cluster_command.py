@@ -92,7 +92,7 @@ def test_ids_that_look_like_mistakes_are_pointed_out(ids, warning):
         ("edges.csv -o absent/labels.csv", "there is no folder absent"),
         ("edges.csv -o ./edges.csv", "would replace the edges"),
         ("edges.csv --plot picture.doc", "the extension must be"),
-        ("edges.csv --delimiter ab", "one ASCII character"),
+        ("edges.csv --delimiter ab", "no line has two columns"),
         ("edges.csv --encoding none", "no encoding called 'none'"),
     ],
 )

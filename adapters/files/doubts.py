@@ -1,0 +1,169 @@
+"""Delimited text that could mean something other than an edge a line, ends first."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+from itertools import chain, pairwise
+from typing import Any
+
+from warmcut.adapters.columns import unwrap
+from warmcut.adapters.files.cells import is_number
+from warmcut.adapters.files.contents import unread
+from warmcut.adapters.files.dialect import Dialect
+from warmcut.adapters.files.options import FileOptions
+from warmcut.core.base.errors import InputError, Option
+
+_UNIX_TIME = re.compile(r"(?:[6-9]\d{8}|[12]\d{9})(?:\d{3})?(?:\.\d+)?")  # 1989 to 2065, s or ms
+_MANY_ROWS = 20  # in fewer, numbers fall into a pattern by chance
+
+
+def refuse_other_shapes(dialect: Dialect, data: bytes) -> None:
+    """Refuse a matrix or an adjacency list, whose first two columns would pass for edges."""
+    edges = "; if each line is one edge, pass ", Option("format", "csv")
+    if _is_matrix(dialect):
+        raise InputError("it is a matrix, it seems: pass ", Option("format", "matrix"), *edges)
+    if _is_metis(dialect.sample[0], data):
+        raise unread("METIS")
+    if _lists_neighbours(dialect):
+        raise InputError(unread("an adjacency list"), *edges)
+
+
+def refuse_first_row(dialect: Dialect, source: Any, target: Any) -> None:
+    """Refuse a first row of integers that may be pandas' header, or count the rows below it."""
+    row, below = [cell for cell in dialect.sample[0] if cell], len(source) - 1
+    if not all(map(str.isdecimal, row)) or below < 2 or dialect.options.source == "2":
+        return
+    numbers, ends, meaning = [*map(int, row)], (source[1:], target[1:]), None
+    if numbers == [*range(len(row))] and dialect.start == 0 and dialect.delimiter != " ":
+        if len(row) > 2 or dialect.sample[1] == row or not any(0 in each for each in ends):
+            meaning = "the numbered header that pandas writes"
+    elif len(row) < 4:  # n m, m n, or rows columns m; an edge may be listed from both ends
+        other = numbers[::-1] if len(row) == 2 else [max(numbers[:2]), numbers[2]]
+        for nodes in (n for n, m in (numbers[:2], other) if below in (m, 2 * m)):
+            ids = {*chain(*(unwrap(each, "id").tolist() for each in ends))}
+            if nodes == len(ids) or all(isinstance(node, str) or node <= nodes for node in ids):
+                meaning = "the counts of nodes and edges"
+    if meaning:
+        advice = Option("header", True), " to skip it, or ", Option("header", False)
+        raise InputError(f"the first line, {' '.join(row)}, may be {meaning}. Pass ", *advice)
+
+
+def by_position(dialect: Dialect, options: FileOptions) -> FileOptions:
+    """Unnamed columns are source, target, weight and time, unless they look odd."""
+    index = dialect.names[0] == ""  # pandas' own
+    names, rows = dialect.names[index:], [row[index:] + [""] * 4 for row in dialect.sample]
+    columns = [[row[place] for row in rows] for place in range(4)]
+    width = min(max(len(row) - row.count("") for row in rows), len(names))
+    weighty = [2 * sum(map(is_number, cells)) >= sum(map(bool, cells)) > 0 for cells in columns]
+    timed = [all(map(_UNIX_TIME.fullmatch, cells)) for cells in columns]
+    if all(cell.startswith("(") and ")" not in cell for cell in columns[0]):
+        raise InputError(f"the id {rows[0][0]!r} is part of a tuple; remove or quote the brackets")
+    if options.source is None and options.target is None and width > 2:
+        if doubt := _other_ends(columns[:3], timed[0] and not timed[1]):
+            ends: list[object] = [
+                Option("source", names[doubt[1]]),
+                " ",
+                Option("target", names[2]),
+            ]
+            ends += [" ", Option("weight", names[3])] if weighty[3] and not timed[3] else []
+            raise InputError(f"{doubt[0]}. Pass ", *ends, ", or else the numbers of the true ends")
+        if width > 4:
+            ends = [Option("source", ...), " and ", Option("target", ...)]
+            raise InputError(f"it has {width} columns and no header. Number the ends with ", *ends)
+    source, target = options.source or names[0], options.target or names[1]
+    weight, time, usual = options.weight, options.time, {source, target} == {*names[:2]}
+    if weight == "weight" and usual and width > 2 and weighty[2] and time != names[2]:
+        if timed[2]:
+            raise InputError(
+                f"column {names[2]} has no name and looks like a time ({rows[0][2]}). Pass ",
+                *(Option("time", names[2]), " if it is one, or "),
+                *(Option("weight", names[2]), " if it is the weight"),
+            )
+        weight = names[2]
+    if time is None and usual and width == 4 and timed[3]:
+        time = names[3]
+    return replace(options, source=source, target=target, weight=weight, time=time)
+
+
+def _other_ends(columns: list[list[str]], time_first: bool) -> tuple[str, int] | None:
+    """Why the third column may be the target, and which column is then the source."""
+    first, second, third = columns
+    one, two, three = ({*cells} - {""} for cells in columns)
+    kinds = [{*map(_kind, cells)} for cells in (one, two, three)]
+    words, many = kinds[2] == {"word"}, len(first) >= _MANY_ROWS
+    if time_first:
+        return "column 1 looks like a time", 1
+    if kinds[0] == {"integer"} and kinds[1] == kinds[2] and (words or two & three):
+        steps = {int(b) - int(a) for a, b in pairwise(filter(None, first))} or {0}
+        path = second[:-1] == first[1:] and third[:-1] != second[1:]  # 1 2, 2 3, 3 4, with weights
+        counts = min(steps) > 0 and (many or (steps == {1} and len(first) > 2))
+        if (counts and not path and len(three) > 1) or (words and two & three):
+            return "column 1 may only count the rows", 1
+    if words and len(two & three) > max(len(one & two), len(one & three)):
+        return "column 1 may be no end of an edge", 1
+    linked, few = len(one & three) > len(one & two), len(two) <= len(three)
+    apart = kinds[1] == {"word"} and not two & (one | three) and (len(two) < len(second) or linked)
+    odd = (linked and words) or (apart and few) or (linked and many and 4 * len(two) <= len(three))
+    if (odd and kinds[0] & kinds[2]) or not re.search(r"\w", "".join(two)):
+        return "column 2 may be a relation between columns 1 and 3", 0
+    return None
+
+
+def _kind(cell: str) -> str:
+    return "integer" if cell.isdecimal() else "number" if is_number(cell) else "word"
+
+
+def _is_matrix(dialect: Dialect) -> bool:
+    rows, names = dialect.sample, dialect.names
+    if len(rows) == len(names) + 1 > 5 and len({*rows[0]}) == len(names):
+        rows = rows[1:]  # numbers name its columns
+    size = len(rows)
+    if size < 3 or len(names) < size:
+        return False
+    if dialect.named and [row[0] for row in rows] in (names[:size], names[1 : size + 1]):
+        return True
+    cells = [row[-size:] for row in rows]
+    if len(names) > size + 1 and size < _MANY_ROWS:
+        return False
+    if not all(len(row) == size for row in cells) or not all(map(is_number, chain(*cells))):
+        return False
+    symmetric = cells == [list(column) for column in zip(*cells, strict=True)]
+    hollow = not any(row[place].strip("0.,e+") for place, row in enumerate(cells))
+    return size > 4 or symmetric or hollow or {*chain(*cells)} == {"0", "1"}
+
+
+def _is_metis(first: list[str], data: bytes) -> bool:
+    """`n m [format]`, and n lines that list each edge twice. Those of a ring are n edges too."""
+    if not (2 <= len(first) <= 4 and all(map(str.isdecimal, first))):
+        return False
+    nodes, edges, form, weights = [*map(int, first), *[0, 1][len(first) - 2 :]]
+    expected = 2 * edges * (1 + form % 10) + nodes * (weights * (form // 10 % 10) + form // 100)
+    if expected == 2 * nodes or {*str(form)} - {"0", "1"} or 2 * expected > len(data):
+        return False
+    if not nodes < data.count(b"\n") <= nodes + _MANY_ROWS + data.count(b"%"):
+        return False
+    lines = re.findall(rb"(?m)^[ \t]*\d.*", data)
+    return len(lines) <= nodes + 1 and sum(len(x.split()) for x in lines) == len(first) + expected
+
+
+def _lists_neighbours(dialect: Dialect) -> bool:
+    """`1 2 3 4` in lines of many lengths, `1: 2 3`, or `1<tab>2,3`."""
+    rows = [[cell for cell in row if cell] for row in dialect.sample]
+    sources = {row[0] for row in rows}
+    ids = sources | {row[1] for row in rows if row[1:]}
+
+    def are_ids(cells: list[str]) -> bool:
+        numbered = all(map(str.isdecimal, chain(sources, cells)))
+        return numbered or 2 * sum(cell in ids for cell in cells) >= len(cells)
+
+    lists = [re.findall(r"[^\s,;\[\]']+", row[1]) for row in rows if len(row) == 2]
+    packed = [cell for cells in lists if len(cells) > 1 for cell in cells]
+    surplus = [cell for row in rows for cell in row[2:]]
+    # An odd line or two among many is a fault, which the parser names.
+    usual, alike = Counter(map(len, reversed(rows))).most_common(1)[0]
+    counts = rows[0][2:] == [str(len(rows) - 1)] or len(rows) > _MANY_ROWS
+    ragged = len(rows) - alike >= max(2, len(rows) / 10) or (len(rows[0]) > usual and not counts)
+    if packed and len(sources) == len(rows) > 1 and are_ids(packed):
+        return True
+    colons = all(re.search(r":($| )", source) for source in sources) and len(rows) > 1
+    return not dialect.named and (colons or (ragged and bool(surplus) and are_ids(surplus)))
