@@ -16,6 +16,7 @@ _DATE = re.compile(
     r"(?:[ T,]+(\d\d?)(:[\d:.]+) ?(?:([AaPp])[Mm])?(.*))?"
 )
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _PACKED_DATE = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d)?"  # 20250103
 _EARLIEST, _LATEST = 1e8, 1e11  # Unix seconds of 1973; and its milliseconds
 
@@ -43,7 +44,7 @@ def iso_dates(values: list[Any]) -> list[Any]:
     ['2025-01-03', '2025-01-02T09:30', '2025-01-02T13:05', '2025-01-23']
     """
     texts = {value for value in values if isinstance(value, str)}
-    dates = {text: match.groups() for text in texts if (match := _DATE.fullmatch(text))}
+    dates = {text: match.groups() for text in texts if (match := _DATE.fullmatch(_in_digits(text)))}
     unclear = [parts for parts in dates.values() if len(parts[3]) == 4 and parts[1] != "."]
     day_first, day_second = (any(int(parts[at]) > 12 for parts in unclear) for at in (0, 2))
     iso = {}
@@ -56,6 +57,14 @@ def iso_dates(values: list[Any]) -> list[Any]:
             clock = f"T{hours:02}{rest}{zone.replace('UTC', 'Z').strip()}" if hour else ""
             iso[text] = f"{year}-{month:0>2}-{day:0>2}{clock}"
     return [iso.get(value, value) if isinstance(value, str) else value for value in values]
+
+
+def _in_digits(text: str) -> str:
+    """`3 Jan 2025` and `January 3, 2025` as `2025-1-3`."""
+    match = re.match(r"(?:(\d\d?)[ -])?([A-Za-z]{3})[a-z]*\.?(?: (\d\d?),?)?[ -](\d{4})", text)
+    if not match or match[2].lower() not in _MONTHS or not (day := match[1] or match[3]):
+        return text
+    return f"{match[4]}-{_MONTHS.index(match[2].lower()) + 1}-{day}{text[match.end() :]}"
 
 
 def check_unit(span: Any, first: float, last: float, name: str) -> None:

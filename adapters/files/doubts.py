@@ -22,7 +22,7 @@ def refuse_other_shapes(dialect: Dialect, data: bytes) -> None:
     edges = "; if each line is one edge, pass ", Option("format", "csv")
     if _is_matrix(dialect):
         raise InputError("it is a matrix, it seems: pass ", Option("format", "matrix"), *edges)
-    if _is_metis(dialect.sample[0], data):
+    if _is_metis(dialect.sample, data):
         raise unread("METIS")
     if _lists_neighbours(dialect):
         raise InputError(unread("an adjacency list"), *edges)
@@ -34,8 +34,9 @@ def refuse_first_row(dialect: Dialect, source: Any, target: Any) -> None:
     if not all(map(str.isdecimal, row)) or below < 2 or dialect.options.source == "2":
         return
     numbers, ends, meaning = [*map(int, row)], (source[1:], target[1:]), None
-    if numbers == [*range(len(row))] and dialect.start == 0 and dialect.delimiter != " ":
-        if len(row) > 2 or dialect.sample[1] == row or not any(0 in each for each in ends):
+    if numbers == [*range(len(row))] and dialect.start == 0:
+        signs = len(row) > 2, dialect.sample[1] == row or not any(0 in each for each in ends)
+        if all(signs) if dialect.delimiter == " " else any(signs):  # pandas seldom writes blanks
             meaning = "the numbered header that pandas writes"
     elif len(row) < 4:  # n m, m n, or rows columns m; an edge may be listed from both ends
         other = numbers[::-1] if len(row) == 2 else [max(numbers[:2]), numbers[2]]
@@ -93,16 +94,21 @@ def _other_ends(columns: list[list[str]], time_first: bool) -> tuple[str, int] |
     words, many = kinds[2] == {"word"}, len(first) >= _MANY_ROWS
     if time_first:
         return "column 1 looks like a time", 1
-    if kinds[0] == {"integer"} and kinds[1] == kinds[2] and (words or two & three):
+    if kinds[0] == {"integer"} and kinds[1] == kinds[2]:
         steps = {int(b) - int(a) for a, b in pairwise(filter(None, first))} or {0}
         path = second[:-1] == first[1:] and third[:-1] != second[1:]  # 1 2, 2 3, 3 4, with weights
         counts = min(steps) > 0 and (many or (steps == {1} and len(first) > 2))
-        if (counts and not path and len(three) > 1) or (words and two & three):
+        plausible = many or words or two & three or not one & two
+        if (counts and plausible and not path and len(three) > 1) or (words and two & three):
             return "column 1 may only count the rows", 1
     if words and len(two & three) > max(len(one & two), len(one & three)):
         return "column 1 may be no end of an edge", 1
     linked, few = len(one & three) > len(one & two), len(two) <= len(three)
-    apart = kinds[1] == {"word"} and not two & (one | three) and (len(two) < len(second) or linked)
+    apart = (
+        kinds[1] == {"word"}
+        and not two & (one | three)
+        and (len(two) < len(second) or linked or words)
+    )
     odd = (linked and words) or (apart and few) or (linked and many and 4 * len(two) <= len(three))
     if (odd and kinds[0] & kinds[2]) or not re.search(r"\w", "".join(two)):
         return "column 2 may be a relation between columns 1 and 3", 0
@@ -115,13 +121,15 @@ def _kind(cell: str) -> str:
 
 def _is_matrix(dialect: Dialect) -> bool:
     rows, names = dialect.sample, dialect.names
+    if not any(row[-1] for row in rows):  # a trailing delimiter
+        rows, names = [row[:-1] or [""] for row in rows], names[:-1]
     if len(rows) == len(names) + 1 > 5 and len({*rows[0]}) == len(names):
         rows = rows[1:]  # numbers name its columns
-    size = len(rows)
+    size, firsts = len(rows), [row[0] for row in rows]
+    if dialect.named and size > 1 and firsts in (names[:size], names[1 : size + 1]):
+        return True
     if size < 3 or len(names) < size:
         return False
-    if dialect.named and [row[0] for row in rows] in (names[:size], names[1 : size + 1]):
-        return True
     cells = [row[-size:] for row in rows]
     if len(names) > size + 1 and size < _MANY_ROWS:
         return False
@@ -132,38 +140,49 @@ def _is_matrix(dialect: Dialect) -> bool:
     return size > 4 or symmetric or hollow or {*chain(*cells)} == {"0", "1"}
 
 
-def _is_metis(first: list[str], data: bytes) -> bool:
+def _is_metis(sample: list[list[str]], data: bytes) -> bool:
     """`n m [format]`, and n lines that list each edge twice. Those of a ring are n edges too."""
+    first, widths = sample[0], {*map(len, sample[1:])}
     if not (2 <= len(first) <= 4 and all(map(str.isdecimal, first))):
         return False
     nodes, edges, form, weights = [*map(int, first), *[0, 1][len(first) - 2 :]]
     expected = 2 * edges * (1 + form % 10) + nodes * (weights * (form // 10 % 10) + form // 100)
-    if expected == 2 * nodes or {*str(form)} - {"0", "1"} or 2 * expected > len(data):
-        return False
-    if not nodes < data.count(b"\n") <= nodes + _MANY_ROWS + data.count(b"%"):
+    fits = len(widths) > 1 or (widths != {2} and expected == nodes * sum(widths))
+    if not fits or {*str(form)} - {"0", "1"} or data.count(b"\n") <= nodes:
         return False
     lines = re.findall(rb"(?m)^[ \t]*\d.*", data)
     return len(lines) <= nodes + 1 and sum(len(x.split()) for x in lines) == len(first) + expected
 
 
 def _lists_neighbours(dialect: Dialect) -> bool:
-    """`1 2 3 4` in lines of many lengths, `1: 2 3`, or `1<tab>2,3`."""
-    rows = [[cell for cell in row if cell] for row in dialect.sample]
+    """`1<tab>2,3`, `1: 2 3`, or `1 2 3 4` in lines that differ in length or list each other."""
+    rows = dialect.sample
+    if max(map(len, rows)) > 3:  # a spreadsheet fills up short rows
+        rows = [[cell for cell in row if cell] for row in rows]
     sources = {row[0] for row in rows}
-    ids = sources | {row[1] for row in rows if row[1:]}
-
-    def are_ids(cells: list[str]) -> bool:
-        numbered = all(map(str.isdecimal, chain(sources, cells)))
-        return numbered or 2 * sum(cell in ids for cell in cells) >= len(cells)
-
-    lists = [re.findall(r"[^\s,;\[\]']+", row[1]) for row in rows if len(row) == 2]
-    packed = [cell for cells in lists if len(cells) > 1 for cell in cells]
-    surplus = [cell for row in rows for cell in row[2:]]
-    # An odd line or two among many is a fault, which the parser names.
-    usual, alike = Counter(map(len, reversed(rows))).most_common(1)[0]
-    counts = rows[0][2:] == [str(len(rows) - 1)] or len(rows) > _MANY_ROWS
-    ragged = len(rows) - alike >= max(2, len(rows) / 10) or (len(rows[0]) > usual and not counts)
-    if packed and len(sources) == len(rows) > 1 and are_ids(packed):
+    lists = [row[1] for row in rows if len(row) == 2 and row[1] not in sources]
+    packed = re.findall(r"[^\s,;\[\]']+", " ".join(x for x in lists if re.search("[ ,;]", x)))
+    known = all(map(str.isdecimal, [*sources, *packed])) or 2 * len(sources & {*packed}) >= len(
+        {*packed}
+    )
+    if packed and known and len(sources) == len(rows) > 1:
         return True
-    colons = all(re.search(r":($| )", source) for source in sources) and len(rows) > 1
-    return not dialect.named and (colons or (ragged and bool(surplus) and are_ids(surplus)))
+    if dialect.named or len(rows) < 2:
+        return False
+    if all(re.search(r":($| )", source) for source in sources):
+        return True
+    pairs = {(row[0], cell) for row in rows for cell in row[1:]}
+    if len(pairs) > 2 * len(rows) and pairs == {pair[::-1] for pair in pairs}:
+        return True
+    # A first line of counts is no sign, nor is an odd line among many: errors name those.
+    widths, few = [*map(len, rows)], len(rows) <= _MANY_ROWS
+    if rows[0][0].isdecimal() and (not few or rows[0][2:] in ([], [str(len(rows) - 1)])):
+        widths = widths[widths.count(widths[0]) == 1 :]
+    usual, alike = Counter(reversed(widths)).most_common(1)[0]
+    short = few and min(widths) < max(usual, widths[0])
+    surplus = {_kind(cell) for row in rows for cell in row[2:] if cell}
+    return (
+        (short or len(widths) - alike >= max(2, len(rows) / 10))
+        and bool(surplus)
+        and surplus <= {*map(_kind, sources)}
+    )

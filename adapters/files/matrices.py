@@ -37,6 +37,8 @@ def read_dense(data: bytes, options: FileOptions, bipartite: bool) -> EdgeTable:
     dialect = find_dialect(data, options)
     lines = data[dialect.start :].decode().split("\n")
     rows = [split(line, dialect.delimiter) for line in lines if line.strip()]
+    if not any(row[-1] for row in rows) and len(rows[0]) > len(rows):  # a trailing delimiter
+        rows = [row[:-1] for row in rows]
     if len({*map(len, rows)}) > 1:
         raise InputError("the rows of the matrix differ in length")
     above, beside = [name for name in dialect.names if name] * dialect.named, []

@@ -5,12 +5,11 @@ NetworkX and igraph each refuse or misread some of what the other writes, such a
 """
 
 import html
-import io
 import re
 from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
-from xml.etree.ElementTree import iterparse
+from xml.parsers import expat
 
 import numpy as np
 
@@ -26,31 +25,51 @@ _PAJEK_EDGE = re.compile(r"(?:\d+:\s*)?(\d+)\s+(\d+)(?:\s+([-+.\d]\S*|(?i:nan|in
 
 def _xml(data: bytes) -> Network:
     """GraphML declares a `key` and gives `data`; GEXF has an `attribute` and an `attvalue`."""
-    titles: dict[str, dict[Any, Any]] = {"node": {}, "edge": {}}
+    network, parser = Network({}, []), expat.ParserCreate()
+    titles: dict[tuple[str, str], str] = {}
     defaults: Record = {}
-    network = Network({}, [])
-    for _, element in iterparse(io.BytesIO(data)):
-        tag = element.tag.rpartition("}")[2]
-        if tag in titles:
-            given = [(each.get("key"), each.text) for each in element if "key" in each.attrib]
-            for group in (each for each in element if each.tag.endswith("attvalues")):
-                given += [(each.get("for", each.get("id")), each.get("value")) for each in group]
-            values: Record = {titles[tag].get(key, str(key)): value for key, value in given}
-            if tag == "node":
-                network.nodes[element.attrib["id"]] = element.attrib | values
-            else:
-                network.edges.append(defaults | values | element.attrib)
-            element.clear()
-        elif tag in ("key", "attributes"):
-            scope = element.get("for", element.get("class"))
-            for key in [element] if tag == "key" else element:
-                title = key.get("attr.name") or key.get("title") or key.attrib["id"]
-                for kind in [scope] if scope in titles else titles:
-                    titles[kind][key.get("id")] = title
-                if scope in ("edge", "all", None) and (default := key.findtext("{*}default")):
-                    defaults[title] = default
-        elif tag == "hyperedge" or (tag == "graphml" and len(element.findall("{*}graph")) > 1):
+    scope, title = "", ""  # of the node, the edge or the declaration that is open
+    record: Record = {}
+    text: list[str] = []
+    field: tuple[Record, str] | None = None  # where the text goes
+
+    def start(tag: str, given: dict[str, str]) -> None:
+        nonlocal scope, title, record, field
+        if tag == "edge":
+            scope, record = tag, defaults | given
+            network.edges.append(record)
+        elif tag in ("data", "attvalue") and scope:
+            key = given.get("key") or given.get("for") or given["id"]
+            name = titles.get((scope, key), key)
+            if scope == "node" or name not in ("source", "target"):
+                record[name], field = given.get("value"), (record, name) if tag == "data" else None
+                text.clear()
+        elif tag == "node":
+            scope, record = tag, network.nodes.setdefault(given["id"], given)
+        elif tag in ("key", "attributes", "attribute"):
+            scope = given.get("for", given.get("class", scope if tag == "attribute" else "all"))
+            title = given.get("attr.name") or given.get("title") or given.get("id", "")
+            for kind in ("node", "edge") if scope == "all" else [scope]:
+                titles[kind, given.get("id", "")] = title
+        elif tag == "default" and scope in ("edge", "all"):
+            field = defaults, title
+            text.clear()
+        elif tag == "hyperedge" or (tag == "graph" and network.nodes and not scope):
             raise ValueError("it has hyperedges, or several graphs")
+
+    def end(tag: str) -> None:
+        nonlocal scope, field
+        if field:
+            field[0][field[1]], field = "".join(text), None
+        elif tag in ("node", "edge", "key"):
+            scope = ""
+
+    parser.buffer_text, parser.CharacterDataHandler = True, text.append
+    parser.StartElementHandler, parser.EndElementHandler = start, end
+    try:
+        parser.Parse(data, True)
+    except expat.ExpatError as error:
+        raise ValueError(error) from None
     # igraph numbers its vertices n0, n1, ... and keeps their names aside. APOC's ids are Neo4j's.
     numbered = all(node == f"n{place}" for place, node in enumerate(network.nodes))
     return network._replace(labels=["name"] * (numbered and b' labels="' not in data))

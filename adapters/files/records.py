@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from warmcut.adapters.arrow import from_strings, is_text
-from warmcut.adapters.columns import as_list, unwrap
+from warmcut.adapters.columns import unwrap
 from warmcut.adapters.edges import EdgeTable, choose_roles
 from warmcut.adapters.files.options import FileOptions
 from warmcut.adapters.headers import known_ends, paired_ends
@@ -55,7 +55,11 @@ def read_json(data: bytes, options: FileOptions, stream: bool) -> EdgeTable:
     """JSON Lines, an array of edges, columns, or a node-link document."""
     rows = _typed_lines(data, options, stream)
     if rows is None:
-        return network_edges(_json_network(data, options), options, stream)
+        rows = network_edges(_json_network(data, options), options, stream)
+        rows.columns.update(
+            {end: [*map(_whole, rows.columns[end])] for end in ("source", "target")}
+        )
+        return rows
     weights = rows.columns.get("weight")
     if weights is not None and weights.null_count and "op" not in rows.columns:
         rows.columns["weight"] = weights.cast(pa.float64(), safe=False).fill_null(1.0)
@@ -71,48 +75,39 @@ def network_edges(
     table = {name: [edge.get(name) for edge in network.edges] for name in roles.values()}
     rows = replace(_rows(table, names, roles), locate=lambda row: f"record {row + 1}")
     columns = rows.columns
-    ends = {end: list(map(_whole, columns[end])) for end in ("source", "target")}
     if network.nodes or untyped:
-        linked = dict.fromkeys(map(str, filter(_is_key, chain(*ends.values()))))
-        nodes = {str(key): node for key, node in network.nodes.items()}
-        keys = {key: key for key in linked} | {str(key): key for key in network.nodes}
-        if len(keys) > len(nodes) and network.complete:
-            raise InputError(f"an edge has the end {min(keys.keys() - nodes)}, which is no node")
-        named_by, ids = _node_ids(
-            [(keys[key], nodes.get(key, {})) for key in keys], network, options
-        )
+        linked = {*columns["source"], *columns["target"]} - {None}
+        if (unlisted := linked - network.nodes.keys()) and network.complete:
+            raise InputError(f"an edge has the end {min(unlisted)}, which is no node")
+        nodes: dict[Any, Record] = network.nodes | {key: {} for key in unlisted}
+        named_by, ids = _node_ids(nodes, network.labels, options.node_id)
         if untyped and ids:
-            from warmcut.adapters.files.cells import parse_ids
+            from warmcut.adapters.files.cells import parse_ids  # Parquet needs no pyarrow.compute
 
-            ids = as_list(unwrap(parse_ids(pa.chunked_array([from_strings(ids)]), "id"), "id"))
-        known = dict(zip(keys, ids, strict=True))
-        lone = [known[key] for key in keys if key not in linked and "time" not in roles]
+            ids = unwrap(parse_ids(pa.chunked_array([from_strings(ids)]), "id"), "id").tolist()
+        lone = [key for key in nodes if key not in linked and "time" not in roles]
+        known = dict(zip(nodes, ids, strict=True))
         for role, cells in columns.items():  # a self loop keeps a node that has no edges
-            if role in ends:
-                ends[role] = [known.get(str(end), end) for end in ends[role]] + lone
-            cells += [None] * len(lone)
+            is_end = role in ("source", "target")
+            cells[:] = map(known.get, cells + lone) if is_end else cells + [None] * len(lone)
         rows.notes.insert(0, f"nodes by {named_by}")
     if "weight" in columns:
         absent = None if "op" in columns else 1.0
         columns["weight"] = [absent if x in (None, "") else _number(x) for x in columns["weight"]]
-    return replace(rows, columns=columns | ends)
-
-
-def _is_key(end: Any) -> bool:
-    return isinstance(end, int | str | float)
+    return rows
 
 
 def _node_ids(
-    nodes: list[tuple[Any, Record]], network: Network, options: FileOptions
+    nodes: dict[Any, Record], labels: Sequence[str], asked: str | None
 ) -> tuple[str, list[Any]]:
     """The attribute that was asked for, or a label that tells all nodes apart, or the keys."""
-    for name in [options.node_id] if options.node_id else network.labels:
-        ids = [node.get(name, key if name == "id" else None) for key, node in nodes]
+    for name in [asked] if asked else labels:
+        ids = [node.get(name, key if name == "id" else None) for key, node in nodes.items()]
         if len({str(node).strip() for node in ids if node is not None} - {""}) == len(ids):
             return name, ids
-    if options.node_id:
-        raise InputError(Option("node_id", options.node_id), " does not tell all the nodes apart")
-    return "id", [key for key, _ in nodes]
+    if asked:
+        raise InputError(Option("node_id", asked), " does not tell all the nodes apart")
+    return "id", list(nodes)
 
 
 def _number(weight: Any) -> Any:
@@ -163,10 +158,18 @@ def _json_network(data: bytes, options: FileOptions) -> Network:
             raise InputError(f"record {place + 1} is not a JSON object: {record!r:.60}")
     nodes = [_unwrapped(node) for node in nodes] if isinstance(nodes, list) else []
     records = list(map(_unwrapped, records))
-    by_id = {_whole(node["id"]): node for node in nodes if _is_key(node.get("id"))}
-    ends = [record.get(end) for record in records for end in ("source", "target")]
-    counted = all(type(end) is int and 0 <= end < len(nodes) for end in ends)
-    if counted and not {*map(str, ends)} <= {*map(str, by_id)}:  # D3's links may count the nodes
+    ends = [record.get(end) for record in records for end in ("source", "target") if nodes]
+    if any(isinstance(key, list | dict) for key in [*ends, *(node.get("id") for node in nodes)]):
+        return Network({}, records)  # the check of the ids names the fault
+    by_id = {node["id"]: node for node in nodes if "id" in node}
+    places = {form: place for place in range(len(nodes)) for form in (place, str(place))}
+    if (
+        ends
+        and {*ends} <= places.keys()
+        and not {*map(str, map(_whole, ends))} <= {*map(str, by_id)}
+    ):
+        for record in records:  # D3's links may count the nodes
+            record.update(source=places[record["source"]], target=places[record["target"]])
         return Network(dict(enumerate(nodes)), records, ["id", "name", "label"][not by_id :])
     return Network(by_id, records)
 
@@ -189,7 +192,7 @@ def _edge_records(document: Record, options: FileOptions) -> Any:
     if not document or not all(isinstance(cells, list | dict) for cells in document.values()):
         if "adjacency" not in document:
             return [document] * bool(document)
-    elif options.source or known_ends(list(document)) or paired_ends(list(document)):
+    elif options.source or known_ends(list(document)) or _are_paired(document):
         columns = {
             name: x if isinstance(x, dict) else dict(enumerate(x)) for name, x in document.items()
         }
@@ -202,6 +205,12 @@ def _edge_records(document: Record, options: FileOptions) -> Any:
         "If it holds columns, name the ends with ",
         *(Option("source", ...), " and ", Option("target", ...)),
     )
+
+
+def _are_paired(columns: Record) -> bool:
+    """`{"u": [...], "v": [...]}` holds edges, unless its keys are among the ids."""
+    ends = paired_ends(list(columns))
+    return ends is not None and not any(end in columns[other] for end in ends for other in ends)
 
 
 def _decode(data: bytes) -> Any:

@@ -339,7 +339,16 @@ def test_a_likely_weight_gets_a_hint(path):
 
 
 @pytest.mark.parametrize(
-    "form", ["%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%Y/%m/%d %H:%M UTC"]
+    "form",
+    [
+        "%Y/%m/%d",
+        "%d %b %Y",
+        "%B %d, %Y %H:%M",
+        "%d.%m.%Y",
+        "%d/%m/%Y %H:%M",
+        "%m/%d/%Y %I:%M:%S %p",
+        "%Y/%m/%d %H:%M UTC",
+    ],
 )
 def test_dates_in_other_forms(form):
     hour = 15 * ("%M" in form)
