@@ -105,14 +105,19 @@ def are_two_kinds(source: object, target: object) -> bool:
     (True, False)
     """
     names = [re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name)) for name in (source, target)]
-    one, other = ({re.sub(r"(?<=...)(id|s)$", "", word) for word in words(x)} for x in names)
+    one, other = (
+        {re.sub(r"(?<=...)(id|(?<![su])s)$", "", word) for word in words(x)} for x in names
+    )
+    people, things = ([bool(x & {*y.split()}) for x in (one, other)] for y in (_PEOPLE, _THINGS))
+    if people == things[::-1] != things:
+        return True
     if known_ends(names) or paired_ends(names) or (one | other) & {*_PARTS.split()}:
         return False
-    if (one & other) - {"id"} or all(name & {*_PEOPLE.split()} for name in (one, other)):
+    if (one & other) - {"id"} or all(people):
         return False
     alike = plain_name(source)[:3] == plain_name(target)[:3]  # payer and payee
     keys = all(plain_name(name).endswith("id") for name in names)
-    return not alike and (keys or bool((one | other) & {*_THINGS.split()}))
+    return not alike and (keys or any(things))
 
 
 def hint_at_weight(names: Iterable[Any]) -> None:

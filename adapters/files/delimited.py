@@ -6,16 +6,11 @@ from dataclasses import replace
 from warmcut.adapters.columns import RowError
 from warmcut.adapters.edges import EdgeTable, choose_roles, describe_roles
 from warmcut.adapters.files.body import Body
-from warmcut.adapters.files.cells import (
-    blank_to_null,
-    parse_ends,
-    parse_numbers,
-    refuse_thousands,
-)
+from warmcut.adapters.files.cells import blank_to_null, parse_ends, parse_numbers, refuse_thousands
 from warmcut.adapters.files.dialect import find_dialect
 from warmcut.adapters.files.doubts import by_position, refuse_first_row, refuse_other_shapes
 from warmcut.adapters.files.options import FileOptions
-from warmcut.adapters.headers import known_ends
+from warmcut.adapters.headers import hint_at_weight, known_ends
 from warmcut.core.base.errors import InputError
 from warmcut.core.base.memory import require_room
 
@@ -26,7 +21,9 @@ _REMARK = re.compile(rb"(?m)^(\d+[ \t,;]+\d+(?:[ \t,;]+[\d.]+)*) +# .*")  # afte
 def read_delimited(data: bytes, options: FileOptions, stream: bool) -> EdgeTable:
     if attributes := _ATTRIBUTES.match(data):
         data = _flatten_attributes(data, attributes[1], options.weight)
-        options = replace(options, weight=options.weight and "3")
+        options = replace(
+            options, source=options.source or "1", weight=options.weight and "3", header=False
+        )
     if b"#" in data and b" # " in data:
         data = _REMARK.sub(rb"\1", data)
     delimiter = options.delimiter or "::" * bool(re.match(rb"\w+(?:::[\w.]+)+\n", data))
@@ -74,6 +71,8 @@ def _flatten_attributes(data: bytes, gap: bytes, weight: str | None) -> bytes:
     )
     if not found and weight not in (None, "weight"):
         raise InputError(f"no edge has the attribute {weight!r}")
+    if weight and not found:
+        hint_at_weight(re.findall(r"'([^']*)': ", data[: 1 << 12].decode(errors="replace")))
     return re.sub(rb"%b\{.*\}" % gap, gap + b"1", data)
 
 

@@ -101,7 +101,7 @@ def find_dialect(data: bytes, options: FileOptions) -> Dialect:
     sample, names = rows[first + has_header :], rows[first] if has_header else None
     if names and all(map(is_number, names)) and names != [*map(str, range(len(names)))]:
         if options.format != "matrix":  # counts
-            names, width = None, _usual_width(sample)
+            names, width = None, max(_usual_width(sample), 2)
     elif names and options.source is None:
         _refuse_shifted(names, sample)
     elif not names and (names := _commented_names(above, delimiter, width, options)):
@@ -127,8 +127,10 @@ def find_dialect(data: bytes, options: FileOptions) -> Dialect:
 def split(line: str, delimiter: str) -> list[str]:
     if delimiter == " ":
         line = line.replace("\t", " ").strip()
+    if '"' not in line:
+        return [cell.strip() for cell in line.split(delimiter) if cell or delimiter != " "] or [""]
     cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    return [cell.strip() for cell in cells] or [""]
+    return [cell.strip() for cell in cells]
 
 
 def _first_lines(data: bytes, comment: bytes) -> tuple[list[_Line], list[_Line]]:

@@ -60,14 +60,12 @@ def by_position(dialect: Dialect, options: FileOptions) -> FileOptions:
     if all(cell.startswith("(") and ")" not in cell for cell in columns[0]):
         raise InputError(f"the id {rows[0][0]!r} is part of a tuple; remove or quote the brackets")
     if options.source is None and options.target is None and width > 2:
-        if doubt := _other_ends(columns[:3], timed[0] and not timed[1]):
-            ends: list[object] = [
-                Option("source", names[doubt[1]]),
-                " ",
-                Option("target", names[2]),
-            ]
-            ends += [" ", Option("weight", names[3])] if weighty[3] and not timed[3] else []
-            raise InputError(f"{doubt[0]}. Pass ", *ends, ", or else the numbers of the true ends")
+        why, place = _other_ends(columns[:3], timed[0] and not timed[1])
+        ends: list[object] = [Option("source", names[place]), " ", Option("target", names[2])]
+        if why:
+            if width > 3 and weighty[3] and not timed[3]:
+                ends += " ", Option("weight", names[3])
+            raise InputError(f"{why}. Pass ", *ends, ", or else the numbers of the true ends")
         if width > 4:
             ends = [Option("source", ...), " and ", Option("target", ...)]
             raise InputError(f"it has {width} columns and no header. Number the ends with ", *ends)
@@ -86,33 +84,29 @@ def by_position(dialect: Dialect, options: FileOptions) -> FileOptions:
     return replace(options, source=source, target=target, weight=weight, time=time)
 
 
-def _other_ends(columns: list[list[str]], time_first: bool) -> tuple[str, int] | None:
+def _other_ends(columns: list[list[str]], time_first: bool) -> tuple[str | None, int]:
     """Why the third column may be the target, and which column is then the source."""
     first, second, third = columns
     one, two, three = ({*cells} - {""} for cells in columns)
     kinds = [{*map(_kind, cells)} for cells in (one, two, three)]
     words, many = kinds[2] == {"word"}, len(first) >= _MANY_ROWS
-    if time_first:
-        return "column 1 looks like a time", 1
-    if kinds[0] == {"integer"} and kinds[1] == kinds[2]:
+    if time_first or (words and len(two & three) > max(len(one & two), len(one & three))):
+        return "column 1 may be a time, or count the rows", 1
+    if kinds[0] == {"integer"} and kinds[1] == kinds[2] and len(three) > 1:
         steps = {int(b) - int(a) for a, b in pairwise(filter(None, first))} or {0}
+        rises = min(steps) > 0 if many else steps == {1} and len(first) > 2
         path = second[:-1] == first[1:] and third[:-1] != second[1:]  # 1 2, 2 3, 3 4, with weights
-        counts = min(steps) > 0 and (many or (steps == {1} and len(first) > 2))
-        plausible = many or words or two & three or not one & two
-        if (counts and plausible and not path and len(three) > 1) or (words and two & three):
+        if rises and not path and (many or two & three or not one & two):
             return "column 1 may only count the rows", 1
-    if words and len(two & three) > max(len(one & two), len(one & three)):
-        return "column 1 may be no end of an edge", 1
-    linked, few = len(one & three) > len(one & two), len(two) <= len(three)
-    apart = (
-        kinds[1] == {"word"}
-        and not two & (one | three)
-        and (len(two) < len(second) or linked or words)
-    )
-    odd = (linked and words) or (apart and few) or (linked and many and 4 * len(two) <= len(three))
-    if (odd and kinds[0] & kinds[2]) or not re.search(r"\w", "".join(two)):
+    # A relation has few values of its own, and stands between columns that share theirs.
+    linked = len(one & three) > len(one & two)
+    own = kinds[1] == {"word"} and not two & (one | three) and len(two) <= len(three)
+    named = own and (words or linked or len(two) < len(second))
+    numbered = linked and many and 4 * len(two) <= len(three)
+    arrows = not re.search(r"\w", "".join(two))
+    if arrows or (kinds[0] & kinds[2] and (named or numbered or (linked and words))):
         return "column 2 may be a relation between columns 1 and 3", 0
-    return None
+    return None, 0
 
 
 def _kind(cell: str) -> str:
@@ -128,11 +122,9 @@ def _is_matrix(dialect: Dialect) -> bool:
     size, firsts = len(rows), [row[0] for row in rows]
     if dialect.named and size > 1 and firsts in (names[:size], names[1 : size + 1]):
         return True
-    if size < 3 or len(names) < size:
+    if size < 3 or len(names) < size or (len(names) > size + 1 and size < _MANY_ROWS):
         return False
     cells = [row[-size:] for row in rows]
-    if len(names) > size + 1 and size < _MANY_ROWS:
-        return False
     if not all(len(row) == size for row in cells) or not all(map(is_number, chain(*cells))):
         return False
     symmetric = cells == [list(column) for column in zip(*cells, strict=True)]
@@ -161,10 +153,8 @@ def _lists_neighbours(dialect: Dialect) -> bool:
         rows = [[cell for cell in row if cell] for row in rows]
     sources = {row[0] for row in rows}
     lists = [row[1] for row in rows if len(row) == 2 and row[1] not in sources]
-    packed = re.findall(r"[^\s,;\[\]']+", " ".join(x for x in lists if re.search("[ ,;]", x)))
-    known = all(map(str.isdecimal, [*sources, *packed])) or 2 * len(sources & {*packed}) >= len(
-        {*packed}
-    )
+    packed = {*re.findall(r"[^\s,;\[\]']+", " ".join(x for x in lists if re.search("[ ,;]", x)))}
+    known = all(map(str.isdecimal, sources | packed)) or 2 * len(sources & packed) >= len(packed)
     if packed and known and len(sources) == len(rows) > 1:
         return True
     if dialect.named or len(rows) < 2:
@@ -181,8 +171,5 @@ def _lists_neighbours(dialect: Dialect) -> bool:
     usual, alike = Counter(reversed(widths)).most_common(1)[0]
     short = few and min(widths) < max(usual, widths[0])
     surplus = {_kind(cell) for row in rows for cell in row[2:] if cell}
-    return (
-        (short or len(widths) - alike >= max(2, len(rows) / 10))
-        and bool(surplus)
-        and surplus <= {*map(_kind, sources)}
-    )
+    ragged = short or len(widths) - alike >= max(2, len(rows) / 10)
+    return ragged and bool(surplus) and surplus <= {*map(_kind, sources)}

@@ -96,11 +96,8 @@ def _gml(data: bytes) -> Network:
     graphs, nodes, edges = found.values()
     if len(stack) > 1 or len(graphs) != 1:
         raise ValueError("it must hold one whole graph [ ... ]")
-    if not any("weight" in edge for edge in edges):  # Gephi and Newman call it the value
-        for edge in (edge for edge in edges if "value" in edge):
-            edge["weight"] = edge.pop("value")
     labels = ["name", "label"] if "igraph" in stack[0].get("Creator", "") else ["label", "name"]
-    return Network({node["id"]: node for node in nodes}, edges, labels, complete=True)
+    return Network({node["id"]: node for node in nodes}, edges, labels, True, "value")
 
 
 def _pajek(data: bytes) -> Network:

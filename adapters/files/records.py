@@ -25,6 +25,7 @@ class Network(NamedTuple):
     edges: list[Record]
     labels: Sequence[str] = ()  # the attributes that are better ids than the keys, best first
     complete: bool = False  # whether an edge's ends must be among the nodes
+    weight: str | None = None  # the format's own name for a weight, if none is called weight
 
 
 def read_parquet(data: bytes | Path, options: FileOptions, stream: bool) -> EdgeTable:
@@ -56,9 +57,8 @@ def read_json(data: bytes, options: FileOptions, stream: bool) -> EdgeTable:
     rows = _typed_lines(data, options, stream)
     if rows is None:
         rows = network_edges(_json_network(data, options), options, stream)
-        rows.columns.update(
-            {end: [*map(_whole, rows.columns[end])] for end in ("source", "target")}
-        )
+        for end in "source", "target":
+            rows.columns[end] = list(map(_whole, rows.columns[end]))
         return rows
     weights = rows.columns.get("weight")
     if weights is not None and weights.null_count and "op" not in rows.columns:
@@ -71,6 +71,8 @@ def network_edges(
 ) -> EdgeTable:
     """An absent weight is 1. In an `untyped` format, ids may be integers written as text."""
     names = list(dict.fromkeys(chain.from_iterable(network.edges))) or ["source", "target"]
+    if options.weight == "weight" and network.weight in names and "weight" not in names:
+        options = replace(options, weight=network.weight)
     roles = choose_roles(names, options, stream)
     table = {name: [edge.get(name) for edge in network.edges] for name in roles.values()}
     rows = replace(_rows(table, names, roles), locate=lambda row: f"record {row + 1}")
@@ -163,11 +165,8 @@ def _json_network(data: bytes, options: FileOptions) -> Network:
         return Network({}, records)  # the check of the ids names the fault
     by_id = {node["id"]: node for node in nodes if "id" in node}
     places = {form: place for place in range(len(nodes)) for form in (place, str(place))}
-    if (
-        ends
-        and {*ends} <= places.keys()
-        and not {*map(str, map(_whole, ends))} <= {*map(str, by_id)}
-    ):
+    by_name = {*map(str, map(_whole, ends))} <= {*map(str, by_id)}
+    if not by_name and {*ends} <= places.keys():
         for record in records:  # D3's links may count the nodes
             record.update(source=places[record["source"]], target=places[record["target"]])
         return Network(dict(enumerate(nodes)), records, ["id", "name", "label"][not by_id :])
@@ -193,9 +192,7 @@ def _edge_records(document: Record, options: FileOptions) -> Any:
         if "adjacency" not in document:
             return [document] * bool(document)
     elif options.source or known_ends(list(document)) or _are_paired(document):
-        columns = {
-            name: x if isinstance(x, dict) else dict(enumerate(x)) for name, x in document.items()
-        }
+        columns = {k: v if isinstance(v, dict) else dict(enumerate(v)) for k, v in document.items()}
         rows = dict.fromkeys(chain(*columns.values()))
         return [{name: cells.get(row) for name, cells in columns.items()} for row in rows]
     elif all(isinstance(row, dict) and known_ends(list(row)) for row in document.values()):

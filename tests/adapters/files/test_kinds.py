@@ -155,6 +155,11 @@ def test_what_the_formats_allow(path, form):
     assert pairs(to_graph(path)) == {frozenset("ab"): 2, frozenset("bc"): 1}
 
 
+def test_the_value_of_a_gml_edge_is_its_weight(path):
+    nx.write_gml(nx.Graph([(0, 1, {"value": 4})]), path)
+    assert [to_graph(path, weight=x).total_weight for x in ("weight", "value", None)] == [4, 4, 1]
+
+
 def test_an_attribute_can_name_the_nodes(path):
     graph = nx.path_graph(3)
     nx.set_node_attributes(graph, dict(enumerate("xyz")), "code")
@@ -312,7 +317,8 @@ def test_biogrid_keeps_its_header_behind_a_mark(path):
 
 
 @pytest.mark.parametrize(
-    "names", ["user_id item_id", "userId movieId", "user item", "gene_id drug_id"]
+    "names",
+    ["user_id item_id", "userId movieId", "user item", "from_user to_item", "gene_id drug_id"],
 )
 def test_two_kinds_of_node_with_the_same_ids(path, names):
     frame = pd.DataFrame([[1, 1, 5], [1, 2, 6]], columns=[*names.split(), "time"])
@@ -335,6 +341,7 @@ def test_a_likely_weight_gets_a_hint(path):
     for edges in graph, igraph.Graph.from_networkx(graph), frame, [*graph.edges(data=True)], path:
         with pytest.warns(UserWarning, match="weight='count'"):
             assert to_graph(edges).total_weight == 1
+    nx.write_edgelist(graph, path)
     assert "Pass --weight count" in CliRunner().invoke(main, ["cluster", str(path)]).stderr
 
 
