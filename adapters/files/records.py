@@ -56,7 +56,10 @@ def read_json(data: bytes, options: FileOptions, stream: bool) -> EdgeTable:
     """JSON Lines, an array of edges, columns, or a node-link document."""
     rows = _typed_lines(data, options, stream)
     if rows is None:
-        rows = network_edges(_json_network(data, options), options, stream)
+        try:
+            rows = network_edges(_json_network(data, options), options, stream)
+        except TypeError as error:
+            raise InputError(f"an id or a name is a list or an object ({error})") from None
         for end in "source", "target":
             rows.columns[end] = list(map(_whole, rows.columns[end]))
         return rows
@@ -161,8 +164,6 @@ def _json_network(data: bytes, options: FileOptions) -> Network:
     nodes = [_unwrapped(node) for node in nodes] if isinstance(nodes, list) else []
     records = list(map(_unwrapped, records))
     ends = [record.get(end) for record in records for end in ("source", "target") if nodes]
-    if any(isinstance(key, list | dict) for key in [*ends, *(node.get("id") for node in nodes)]):
-        return Network({}, records)  # the check of the ids names the fault
     by_id = {node["id"]: node for node in nodes if "id" in node}
     places = {form: place for place in range(len(nodes)) for form in (place, str(place))}
     by_name = {*map(str, map(_whole, ends))} <= {*map(str, by_id)}

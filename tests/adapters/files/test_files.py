@@ -205,6 +205,7 @@ def test_an_ambiguous_file_names_the_flag_that_settles_it(save, text, message, o
         ("1 2\n2 3 5\n3 4\n", "line 2 has 3 columns"),
         ("1 2 {}\n2 3 {'weight': -1}\n", "line 2: edge"),
         ("src,dst,OP\n1,2,\n1,2,DELETE\n", "change log"),
+        ('{"nodes": [{"id": 1}], "edges": [{"from": [1], "to": 1}]}', "an id .* is a list"),
         ("<graphml><graph><node", "cannot be read as graphml"),
     ],
 )
