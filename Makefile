@@ -1,14 +1,27 @@
 PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := build/lowest
+JAVA_SERVERS := kafka connect
 
-.PHONY: demo test lint bench lock lowest clean
+.PHONY: demo test test-servers servers lint bench lock lowest clean
 
 demo: .venv/demo.installed
 	$(BIN)/warmcut demo
 
 test: .venv/test.installed
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+# The service's tests again on Apache Kafka, and those in tests/servers. Needs Java 17, Maven and
+# PostgreSQL's server programs.
+test-servers: .venv/test.installed servers
+	$(BIN)/pytest -q -n 2 --dist loadfile --servers
+
+servers: $(JAVA_SERVERS:%=build/servers/%.classpath)
+
+build/servers/%.classpath: tests/servers/pom.xml
+	mvn --quiet --batch-mode --file $< --activate-profiles $* dependency:build-classpath \
+		-Dmdep.outputFile=$(abspath $@)
+	touch $@
 
 # mypy cannot follow the folder mapping of pyproject.toml, so it reads a tree of links.
 lint: .venv/test.installed .venv/lint.installed

@@ -1,4 +1,7 @@
-"""What the service's benchmarks share: a broker, topics, and the service as a process."""
+"""What the service's benchmarks share: Apache Kafka, topics, and the service as a process.
+
+Run `make servers` first, or name a broker of your own in WARMCUT_TEST_KAFKA.
+"""
 
 import os
 import signal
@@ -13,39 +16,56 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from warmcut.demo import local_broker
+from warmcut.demo.local_broker import end_process
 from warmcut.streaming.service.kafka.broker import Broker
 from warmcut.streaming.service.kafka.producing import EdgeProducer
-from warmcut.streaming.service.kafka.publisher import create_output_topics
 from warmcut.streaming.service.kafka.reader import Reader
 from warmcut.streaming.service.kafka.subscriber import Subscriber
+from warmcut.streaming.service.kafka.topics import create_output_topics
 from warmcut.streaming.service.settings import BrokerSettings, Topics
+
+sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
+from servers import Kafka
 
 
 class Bench:
-    def __init__(self, broker, folder, partitions):
+    def __init__(self, broker, folder, partitions, cluster):
         name = uuid.uuid4().hex[:8]
-        self.broker, self.folder, self.process = broker, folder, None
+        self.broker, self.folder, self.cluster, self.process = broker, folder, cluster, None
+        self.partitions = partitions
         self.topics = Topics(f"edges-{name}", f"labels-{name}")
         self.producer = EdgeProducer(broker, self.topics.edges, partitions)
         create_output_topics(broker, self.topics)
+
+    @contextmanager
+    def another(self):
+        """Other topics and another service, on the same brokers."""
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        other = Bench(self.broker, folder, self.partitions, self.cluster)
+        try:
+            yield other
+        finally:
+            other.stop()
 
     @cached_property
     def subscriber(self):
         return Subscriber(self.broker, self.topics)
 
+    def arguments(self, *flags, address=None):
+        words = ["serve", "--state", self.folder / "state", *flags]
+        words += ["--bootstrap", address or self.broker.settings.bootstrap]
+        words += ["--edges-topic", self.topics.edges, "--labels-topic", self.topics.labels]
+        return list(map(str, words))
+
     def serve(self, *flags, address=None):
-        command = [sys.executable, "-m", "warmcut", "serve", "--state", self.folder / "state"]
-        command += ["--bootstrap", address or self.broker.settings.bootstrap]
-        command += ["--edges-topic", self.topics.edges, "--labels-topic", self.topics.labels]
-        command += [f"--kafka={name}={value}" for name, value in local_broker.OPTIONS.items()]
+        command = [sys.executable, "-m", "warmcut", *self.arguments(*flags, address=address)]
         with open(self.folder / "log", "ab") as log:
-            self.process = subprocess.Popen([*command, *map(str, flags)], stderr=log)
+            self.process = subprocess.Popen(command, stderr=log)
         return self.process
 
     def stop(self):
         if self.process:
-            local_broker.end_process(self.process)
+            end_process(self.process)
 
     def log(self):
         """The service's log. If the service has ended, so does the benchmark."""
@@ -62,7 +82,7 @@ class Bench:
             for event in self.subscriber.poll():
                 read = event.get("edge_offsets", {})
                 if all(read.get(str(partition), 0) >= end for partition, end in ends.items()):
-                    return event, self.subscriber.labels.by_key
+                    return event, self.subscriber.labels.by_key()
 
     def records(self, topic):
         extent = self.broker.extent(topic)
@@ -71,17 +91,15 @@ class Bench:
 
 
 @contextmanager
-def bench(partitions=1):
-    """New topics on the broker in WARMCUT_TEST_KAFKA, or else on a local one."""
+def bench(partitions=1, brokers=1):
+    """New topics on the broker in WARMCUT_TEST_KAFKA, or else on a cluster of their own."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the broker is stopped too
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         address = os.environ.get("WARMCUT_TEST_KAFKA")
-        address = (
-            address or stack.enter_context(local_broker.LocalBroker(folder / "broker")).address
-        )
-        broker = stack.enter_context(Broker(BrokerSettings(address, local_broker.OPTIONS)))
-        run = Bench(broker, folder, partitions)
+        cluster = None if address else stack.enter_context(Kafka(brokers))
+        broker = stack.enter_context(Broker(BrokerSettings(address or cluster.address)))
+        run = Bench(broker, folder, partitions, cluster)
         stack.callback(run.stop)
         yield run
 
@@ -92,4 +110,4 @@ def edge_table(source, target):
 
 def wait_until(condition):
     while not condition():
-        time.sleep(0.005)
+        time.sleep(0.01)

@@ -14,7 +14,6 @@ from kafka import KafkaConsumer, TopicPartition
 from service_common import bench, edge_table, wait_until
 
 from warmcut import LiveClustering
-from warmcut.demo import local_broker
 from warmcut.streaming.service.checkpoints import Checkpoints
 from warmcut.streaming.service.controls import Controls
 from warmcut.streaming.service.run import Service, collect_rarely
@@ -52,7 +51,7 @@ def through_live(live, edges):
 
 def bare_loop(run, count):
     address = run.broker.settings.bootstrap
-    with KafkaConsumer(bootstrap_servers=address, **local_broker.OPTIONS) as consumer:
+    with KafkaConsumer(bootstrap_servers=address, receive_message_max_bytes=1 << 27) as consumer:
         consumer.assign([place := TopicPartition(run.topics.edges, 0)])
         consumer.seek(place, 0)
         began = time.perf_counter()

@@ -107,7 +107,12 @@ _serve_options = bundle(
         metavar="NAME=COLUMN",
         help="The source, target, weight, time or id column of that file.",
     ),
-    click.option("--allow-gap", is_flag=True, help="Go on if retention removed unread records."),
+    click.option("--allow-gap", is_flag=True, help="Go on although records may have been removed."),
+    click.option(
+        "--replace-labels",
+        is_flag=True,
+        help="Publish a rebuilt graph although it is far from the published one.",
+    ),
     click.option(
         "--dry-run",
         type=click.IntRange(1),

@@ -1,16 +1,14 @@
 """Puts the service together from the options of `warmcut serve`."""
 
 import signal
-import time
 from contextlib import ExitStack
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
-import pyarrow.compute as pc
 
-from warmcut.adapters.files.options import FileOptions
 from warmcut.adapters.options import ColumnNames, GraphOptions
 from warmcut.cli.options import load_edges
 from warmcut.cli.progress import printable, say
@@ -20,14 +18,13 @@ from warmcut.core.base.errors import InputError, Option, with_flags
 from warmcut.streaming.graph.settings import LiveSettings
 from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service import dry_run
-from warmcut.streaming.service.checkpoints import Checkpoints
+from warmcut.streaming.service.checkpoints import Checkpoints, ServiceState
 from warmcut.streaming.service.controls import Controls
+from warmcut.streaming.service.export import load_export
 from warmcut.streaming.service.follower import Follower, LabelSink
 from warmcut.streaming.service.http.routes import serving_http
 from warmcut.streaming.service.kafka.broker import Broker
-from warmcut.streaming.service.kafka.producing import with_declared_types
 from warmcut.streaming.service.logs import Secrets, log, log_to_stderr
-from warmcut.streaming.service.records.edge import is_far_ahead
 from warmcut.streaming.service.records.layout import Layout
 from warmcut.streaming.service.run import Service, collect_rarely
 from warmcut.streaming.service.settings import ServiceSettings, Topics
@@ -60,9 +57,8 @@ def serve(kafka: KafkaOptions, options: ServeOptions, meaning: GraphOptions, **o
 
 def _show_dry_run(settings: ServiceSettings, live: LiveClustering, count: int) -> None:
     with Broker(settings.broker) as broker:
-        records = dry_run.first_records(broker, settings, count)
-    for line in dry_run.report(records, settings, live):
-        click.echo(printable(line))
+        for line in dry_run.report(broker, settings, live, count):
+            click.echo(printable(line))
 
 
 def _run(settings: ServiceSettings, empty: LiveClustering, options: ServeOptions) -> None:
@@ -72,7 +68,7 @@ def _run(settings: ServiceSettings, empty: LiveClustering, options: ServeOptions
         checkpoints = stack.enter_context(Checkpoints(settings))
         state = checkpoints.load(empty)
         if options.initial and not checkpoints.exists():
-            _load_initial(state.live, options.initial, last_of(options.initial_columns))
+            _load_initial(state, settings.layout, options.initial, last_of(options.initial_columns))
         service = Service(settings, state, checkpoints, followers)
         if options.http_port is not None:
             host = options.http_host
@@ -111,24 +107,16 @@ def _controlled_by_signals() -> Controls:
     return controls
 
 
-def _load_initial(live: LiveClustering, file: str, columns: dict[str, str]) -> None:
+def _load_initial(state: ServiceState, layout: Layout, file: str, columns: dict[str, str]) -> None:
     if unknown := columns.keys() - set(_INITIAL_COLUMNS):
         raise InputError(
             f"--initial-column takes {', '.join(_INITIAL_COLUMNS)}, not {min(unknown)}"
         )
-    names: dict[str, Any] = {
-        role: name or (False if role == "id" else None) for role, name in columns.items()
-    }
     try:
-        rows = load_edges(file, FileOptions(**names))
+        load_export(state, layout, partial(load_edges, file), columns)
     except InputError as error:
         raise InputError(with_flags(error, _as_initial_column)) from None
-    edges = with_declared_types(rows) if live.settings.types is None else rows.to_arrow()
-    is_timed = live.settings.window and "time" in edges.column_names
-    if is_timed and is_far_ahead(pc.max(edges["time"]).as_py() or 0, time.time()):
-        raise InputError(f"{file} has times in the future: give Unix seconds or ISO dates")
-    live.apply(live.batch_from(edges, id="id" if "id" in rows.columns else False))
-    say(f"Starting from {len(live):,} nodes")
+    say(f"Starting from {len(state.live):,} nodes")
 
 
 def _as_initial_column(option: Option) -> str:

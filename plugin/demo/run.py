@@ -28,9 +28,9 @@ from warmcut.streaming.service.errors import ServiceError
 from warmcut.streaming.service.kafka.broker import Broker
 from warmcut.streaming.service.kafka.producing import EdgeProducer, with_declared_types
 from warmcut.streaming.service.kafka.published import Label
-from warmcut.streaming.service.kafka.publisher import create_output_topics
 from warmcut.streaming.service.kafka.start import PartitionOffsets
 from warmcut.streaming.service.kafka.subscriber import Subscriber
+from warmcut.streaming.service.kafka.topics import create_output_topics
 from warmcut.streaming.service.settings import BrokerSettings, Topics
 
 _INTERVAL = "0.5"
@@ -121,7 +121,7 @@ class _Screen:
         return all(self._shown.get(str(p), 0) >= offset for p, offset in offsets.items())
 
     def labels(self) -> list[Label]:
-        return list(self._subscriber.labels.by_key.values())
+        return list(self._subscriber.labels.by_key().values())
 
     def _print(self, epoch: Event) -> None:
         events, self._events = self._events, []

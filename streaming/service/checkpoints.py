@@ -29,6 +29,10 @@ class Position:
     offsets: PartitionOffsets = field(default_factory=dict)
     topic_id: str | None = None
     whole_topic: bool = True
+    caught_up: float | None = None
+    """A Unix time by which no record that is still to be read had been written."""
+    earlier_ids: str | None = None
+    """The column, other than the record's key, by which the graph may know some rows."""
 
 
 @dataclass
@@ -92,7 +96,12 @@ class Checkpoints:
                 Option("state"),
                 " folder to rebuild from the edges topic",
             )
-        position = msgspec.convert(snapshot.metadata["position"], Position, str_keys=True)
+        in_format_1 = {
+            "caught_up": self._path.stat().st_mtime,
+            "earlier_ids": self._settings.layout.paths(timed=False).get("id", ""),
+        }
+        saved = in_format_1 | snapshot.metadata["position"]
+        position = msgspec.convert(saved, Position, str_keys=True)
         return ServiceState(LiveClustering.restore(snapshot), position)
 
     def _meaning(self) -> dict[str, Any]:
@@ -114,7 +123,9 @@ class Checkpoints:
         self._finish()
 
     def _start(self, state: ServiceState) -> None:
-        held = (state.position.offsets, state.live.epoch)
+        # A quiet topic gets one an hour, or it would seem to have been left unread.
+        hour = (state.position.caught_up or 0) // 3600
+        held = (state.position.offsets, state.live.epoch, hour)
         if held == self._held:
             return
         self._held, began = held, time.monotonic()

@@ -1,7 +1,7 @@
 """Showing how the first records of the edges topic would be read. Nothing is written."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
@@ -14,15 +14,16 @@ from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.kafka.broker import Broker
 from warmcut.streaming.service.kafka.reader import Reader, Record
 from warmcut.streaming.service.kafka.source import start_offsets
+from warmcut.streaming.service.kafka.topics import POLICY
 from warmcut.streaming.service.records.decoder import Decoder
-from warmcut.streaming.service.records.rejections import mismatch
+from warmcut.streaming.service.records.rejections import summary
 from warmcut.streaming.service.settings import ServiceSettings
 
 _SHOWN = 10
 _OPERATIONS = {INSERT: "insert", DELETE: "delete", DELETE_NODE: "delete node"}
 
 
-def first_records(broker: Broker, settings: ServiceSettings, count: int) -> list[Record]:
+def _first_records(broker: Broker, settings: ServiceSettings, count: int) -> list[Record]:
     topic = settings.topics.edges
     start = start_offsets(broker, topic, settings.start_from or "earliest")
     polls = Reader(broker).between(topic, start, broker.extent(topic).end)
@@ -30,17 +31,18 @@ def first_records(broker: Broker, settings: ServiceSettings, count: int) -> list
 
 
 def report(
-    records: Sequence[Record], settings: ServiceSettings, live: LiveClustering
+    broker: Broker, settings: ServiceSettings, live: LiveClustering, count: int
 ) -> Iterator[str]:
-    """The lines of the report. The records are applied to `live`, to find its hubs."""
-    decoded = Decoder(settings.layout, live).decode(records)
-    rows = sum(map(len, decoded.batches))
+    """The lines of a report on `count` records. They are applied to `live`, to find its hubs."""
+    topic, records = settings.topics.edges, _first_records(broker, settings, count)
+    compacted = "compact" in broker.configs(topic)[topic].get(POLICY, "")
+    decoder = Decoder(settings.layout, live, compacted=compacted, allow_gap=settings.allow_gap)
+    decoded = decoder.decode(records)
     yield (
-        f"{len(records):,} records of {settings.topics.edges!r}: {rows:,} edge rows, "
+        f"{len(records):,} records of {topic!r}: {decoded.rows:,} edge rows, "
         f"{len(decoded.rejections):,} rejected, {decoded.skipped:,} skipped"
     )
-    for batch in decoded.batches:
-        live.apply(batch)
+    decoded.apply_to(live)
     graph = live.graph()
     yield f"Graph: {graph.n:,} nodes, {graph.edges:,} edges, total weight {graph.total_weight:g}"
     shown = (row for batch in decoded.batches for row in _rows(batch))
@@ -56,8 +58,8 @@ def report(
     remedies = f"{Option('ignore_nodes').flag} and {Option('max_degree').flag}"
     yield from _section(f"Hubs (see {remedies})", hubs)
     yield from _section("Left out as hubs", [node_text(node) for node in live.hubs()[:_SHOWN]])
-    if hint := mismatch(settings.layout, records, decoded.rejections):
-        yield f"\n{hint}"
+    if decoded.rejections:
+        yield f"\n{summary(settings.layout, records, decoded.rejections)}"
 
 
 def _rows(batch: Batch) -> Iterator[str]:

@@ -11,6 +11,10 @@ class UnreachableError(ServiceError):
     """No broker answered. This is final at the start, and ridden out afterwards."""
 
 
+class TopicsChanged(Exception):
+    """A topic is no longer as recovery found it, so recovery must look again."""
+
+
 class RecordError(ValueError):
     """A record that goes to the rejected topic, with this as the reason."""
 

@@ -5,26 +5,31 @@ record. A crash can leave either ahead. Records that only the topics reflect are
 publishing; records that only the graph holds are read again for their rejections.
 """
 
+import time
 import uuid
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from warmcut.adapters.options import node_text
 from warmcut.core.base.errors import Option
-from warmcut.streaming.service.checkpoints import Checkpoints, Position, ServiceState
-from warmcut.streaming.service.errors import ServiceError
+from warmcut.streaming.service.checkpoints import Checkpoints, ServiceState
+from warmcut.streaming.service.errors import ServiceError, TopicsChanged
 from warmcut.streaming.service.kafka import source
 from warmcut.streaming.service.kafka.broker import Broker
 from warmcut.streaming.service.kafka.published import (
+    Label,
     ProgressRecord,
     TopicLabels,
     labels_of,
     read_progress,
 )
-from warmcut.streaming.service.kafka.publisher import Publisher, Update, create_output_topics
+from warmcut.streaming.service.kafka.publisher import Publisher, Update
 from warmcut.streaming.service.kafka.reader import Reader
 from warmcut.streaming.service.kafka.start import Extent, PartitionOffsets
+from warmcut.streaming.service.kafka.topics import POLICY, create_output_topics, shapes
 from warmcut.streaming.service.logs import log
+from warmcut.streaming.service.proof import InputTrial, require_near
 from warmcut.streaming.service.records.decoder import Decoder
 from warmcut.streaming.service.records.rejections import RejectionLog
 from warmcut.streaming.service.session import Connection
@@ -47,47 +52,123 @@ class Recovery:
         self._checkpoints = checkpoints
         self._make_publisher = make_publisher
         self._owner = uuid.uuid4().hex
+        self._began: PartitionOffsets | None = None  # where a new state did
+        self._is_proven = checkpoints.exists() and state.live.stats().rows > 0
+        self._trial = InputTrial(settings.layout, passed=self._is_proven)
         self.has_published = False
 
     def connect(self, broker: Broker) -> tuple[Connection, TopicLabels]:
-        # 1. Refuse what does not fit before disturbing an instance that may be running.
-        extent, reader = broker.extent(self._topics.edges), Reader(broker)
-        if not self._checkpoints.exists():
-            self._state.position = self._first_position(broker, extent)
-        create_output_topics(broker, self._topics)
-        self._resumed(broker, reader)
+        # 1. Catch up, and refuse what does not fit, before disturbing a running instance.
+        topic, reader = self._topics.edges, Reader(broker)
+        config = broker.configs(topic)[topic]
+        if self._began is None and not self._checkpoints.exists():
+            self._begin(broker)
+        published = TopicLabels(broker, reader, self._topics.labels)
+        if broker.describe(self._topics.labels):
+            published.read()
+        last, progress, extent = self._resumed(broker, reader)
+        decoder = self._decoder(reader, extent, config)
+        if not self._is_proven:
+            self._prove(reader, decoder, extent, last, published, config)
+        self._replay(reader, decoder, progress.offsets)
         # 2. Fence. That ends any open transaction, so only now is the last progress record final.
+        create_output_topics(broker, self._topics)
         publisher = self._make_publisher(broker, self._topics, self._settings.group)
-        progress = self._resumed(broker, reader)
-        # 3. Put our name to the topics, and a new state's starting point on disk.
-        publisher.publish(Update(), progress)
+        found = shapes(broker, self._topics)
+        if topic not in found or found[topic].policy != config.get(POLICY):
+            raise TopicsChanged(f"the topic {topic!r} has changed")
+        last, progress, extent = self._resumed(broker, reader)
+        published.read()
+        # 3. Put our name to the topics, with what the labels topic lacks, and a new state on disk.
+        publisher.label_offsets = dict(published.ends)
+        repairs = self._repairs(last, progress, published)
+        progress = replace(progress, labels_topic=published.identity)
+        publisher.publish(repairs, progress)
         self.has_published = True
         if not self._checkpoints.exists():
             self._checkpoints.save(self._state)
         # 4. Close the distance between the graph and the topics, and take the published labels.
-        self._replay(reader, progress.offsets)
-        progress = self._publish_missed_rejections(reader, publisher, progress)
-        published = TopicLabels(broker, reader, self._topics.labels)
-        published.read()
-        publisher.label_offsets = dict(published.ends)
-        self._adopt(published, publisher, progress)
-        edges = source.EdgeSource(broker, reader, self._topics.edges, progress.offsets)
-        return Connection(edges, publisher, progress), published
+        self._replay(reader, decoder, progress.offsets)
+        progress = self._publish_missed_rejections(reader, decoder, publisher, progress)
+        if repairs.labels:
+            published.read(publisher.label_offsets)
+        self._adopt(list(published.by_key().values()), progress)
+        edges = source.EdgeSource(reader, topic, progress.offsets, extent.end)
+        return Connection(edges, decoder, self._trial, publisher, progress, found), published
 
-    def _first_position(self, broker: Broker, extent: Extent) -> Position:
-        offsets = source.start_offsets(broker, self._topics.edges, self._settings.start_from)
-        whole_topic = not any(offsets.values()) and not len(self._state.live)
-        return Position(offsets, extent.topic_id, whole_topic)
+    def _begin(self, broker: Broker) -> None:
+        extent = broker.extent(self._topics.edges)
+        position, start_from = self._state.position, self._settings.start_from
+        self._began = source.start_offsets(broker, self._topics.edges, start_from)
+        position.offsets, position.topic_id = self._began, extent.topic_id
+        has_export = len(self._state.live) > 0
+        position.whole_topic = not any(self._began.values()) and not has_export
+        position.caught_up = time.time()
+        if has_export and isinstance(start_from, float):
+            position.caught_up = start_from
 
-    def _resumed(self, broker: Broker, reader: Reader) -> ProgressRecord:
-        """The progress record with which this instance goes on, if it may."""
+    def _decoder(self, reader: Reader, extent: Extent, config: dict[str, str]) -> Decoder:
+        """One that knows what compaction does to the edges topic, if the graph can survive it."""
+        position, allow_gap = self._state.position, self._settings.allow_gap
+        if not config:
+            log.warning("we may not see if %r is compacted, and assume not", self._topics.edges)
+        compacted = "compact" in config.get(POLICY, "")
+        unread_ms = 1000 * (time.time() - (position.caught_up or 0))
+        if compacted and len(self._state.live) and unread_ms > int(config["delete.retention.ms"]):
+            source.require_deletes(reader, self._topics.edges, position.offsets, extent, allow_gap)
+        return Decoder(
+            self._settings.layout,
+            self._state.live,
+            compacted=compacted,
+            allow_gap=allow_gap,
+            earlier_ids=position.earlier_ids,
+        )
+
+    def _prove(
+        self,
+        reader: Reader,
+        decoder: Decoder,
+        extent: Extent,
+        last: ProgressRecord | None,
+        published: TopicLabels,
+        config: dict[str, str],
+    ) -> None:
+        """Show that these settings can read the topic, and give the graph that is published."""
+        position, labels = self._state.position, list(published.by_key().values())
+        for records in reader.between(self._topics.edges, position.offsets, extent.end):
+            if self._trial.note(records, decoder.decode(records)):
+                break
+        self._trial.require_readable()
+        if labels and not self._settings.replace_labels and not self._starts_over(last, extent):
+            # Compaction leaves the topic's last state, but not the one that the labels are of.
+            is_exact = last is not None and "compact" not in config.get(POLICY, "")
+            self._replay(reader, decoder, last.offsets if last and is_exact else extent.end)
+            require_near(self._state.live, labels, last.edges if last else None)
+        self._is_proven = True
+
+    def _starts_over(self, last: ProgressRecord | None, extent: Extent) -> bool:
+        """Whether the user has said to use the topic alone, though the labels come from more."""
+        if last is None:
+            return False
+        had_more = not (last.whole_topic and self._state.position.whole_topic)
+        is_told = self._settings.start_from == "earliest"
+        return not self._is_same_input(last, extent) or (is_told and had_more)
+
+    def _is_same_input(self, last: ProgressRecord, extent: Extent) -> bool:
+        is_same = source.is_same_topic(extent, last.topic_id, last.offsets)
+        return is_same and last.edges_topic == self._topics.edges
+
+    def _resumed(
+        self, broker: Broker, reader: Reader
+    ) -> tuple[ProgressRecord | None, ProgressRecord, Extent]:
+        """The last progress record, the one to go on with if we may, and the edges' extent."""
         topic, position, live = self._topics.edges, self._state.position, self._state.live
         last = read_progress(broker, reader, self._topics.progress)
         extent = broker.extent(topic)
         source.require_same_topic(topic, extent, position.topic_id, position.offsets)
-        ours = ProgressRecord(
-            self._owner, topic, extent.topic_id, position.offsets, position.whole_topic
-        )
+        is_new = not self._checkpoints.exists()
+        start = self._began if is_new and self._began else position.offsets
+        ours = ProgressRecord(self._owner, topic, extent.topic_id, start, position.whole_topic)
         if last is None:
             ours = replace(ours, epoch=live.epoch, next_cluster=live.next_cluster)
         else:
@@ -96,7 +177,7 @@ class Recovery:
         held = source.still_held(topic, extent, needed, self._settings.allow_gap)
         position.offsets = _furthest(position.offsets, held)
         offsets = _furthest(ours.offsets, held)
-        return replace(ours, offsets=offsets, settled=ours.settled and held == needed)
+        return last, replace(ours, offsets=offsets, settled=ours.settled and held == needed), extent
 
     def _following(
         self, last: ProgressRecord, ours: ProgressRecord, extent: Extent
@@ -104,9 +185,8 @@ class Recovery:
         labels = self._topics.labels
         if self.has_published and last.owner != self._owner:
             raise ServiceError(f"fenced: another instance has taken over the topic {labels!r}")
-        ours = replace(ours, epoch=last.epoch, next_cluster=last.next_cluster)
-        same = last.edges_topic == ours.edges_topic
-        same = same and source.is_same_topic(extent, last.topic_id, last.offsets)
+        ours = replace(ours, epoch=last.epoch, next_cluster=last.next_cluster, edges=last.edges)
+        same = self._is_same_input(last, extent)
         is_new = not self._checkpoints.exists()
         told = is_new and self._settings.start_from is not None
         if not same and not told:
@@ -126,43 +206,51 @@ class Recovery:
             return replace(ours, offsets=_furthest(ours.offsets, last.offsets if same else {}))
         return replace(ours, offsets=last.offsets, settled=last.settled)
 
-    def _replay(self, reader: Reader, until: PartitionOffsets) -> None:
-        live, position = self._state.live, self._state.position
-        decoder = Decoder(self._settings.layout, live)
+    def _replay(self, reader: Reader, decoder: Decoder, until: PartitionOffsets) -> None:
+        position = self._state.position
         rejection_log = RejectionLog(self._settings.layout)  # a rebuild may have other settings
-        if behind := sum(max(0, until[p] - position.offsets[p]) for p in until):
+        if behind := sum(max(0, end - position.offsets.get(p, 0)) for p, end in until.items()):
             log.info("replaying %d offsets that the published labels already reflect", behind)
         for records in reader.between(self._topics.edges, position.offsets, until):
             decoded = decoder.decode(records)
             rejection_log.note(records, decoded.rejections)
-            for batch in decoded.batches:
-                live.apply(batch)
+            decoded.apply_to(self._state.live)
             position.offsets = position.offsets | {r.partition: r.offset + 1 for r in records}
         position.offsets = _furthest(position.offsets, until)
 
+    def _repairs(
+        self, last: ProgressRecord | None, progress: ProgressRecord, published: TopicLabels
+    ) -> Update:
+        """What makes the labels topic whole if it was recreated, cut short or given partitions."""
+        known, live = last and last.labels_topic, self._state.live
+        if known == published.identity and any(published.ends.values()):
+            return Update()
+        held, strays, lost = published.by_key(), published.strays(), []
+        topic_id, first = published.identity
+        was_recreated = (known and known[0] != topic_id) or not any(published.ends.values())
+        if live.epoch and len(live) and (was_recreated or any(first.values())):
+            own = live.clustering()
+            labels = labels_of(own.nodes, own.labels, progress.epoch, provisional=False)
+            lost = [label for label in labels if node_text(label.node).encode() not in held]
+        moved = [held[key] for key in dict.fromkeys(k for keys in strays.values() for k in keys)]
+        if lost or moved:
+            said = "the topic %r has lost %d labels, and has %d in the wrong partition: mending it"
+            log.warning(said, self._topics.labels, len(lost), len(moved))
+        return Update(lost + moved, strays=strays)
+
     def _publish_missed_rejections(
-        self, reader: Reader, publisher: Publisher, progress: ProgressRecord
+        self, reader: Reader, decoder: Decoder, publisher: Publisher, progress: ProgressRecord
     ) -> ProgressRecord:
         held = self._state.position.offsets
-        decoder = Decoder(self._settings.layout, self._state.live)
         for records in reader.between(self._topics.edges, progress.offsets, held):
             offsets = progress.offsets | {r.partition: r.offset + 1 for r in records}
-            progress = replace(progress, offsets=offsets, settled=False)
+            progress = replace(progress, offsets=offsets, settled=False, edges=None)
             if rejections := decoder.decode(records).rejections:
                 publisher.publish(Update(rejections=rejections), progress)
         return replace(progress, offsets=held)
 
-    def _adopt(
-        self, published: TopicLabels, publisher: Publisher, progress: ProgressRecord
-    ) -> None:
-        live = self._state.live
-        labels = list(published.by_key.values())
-        if not any(published.ends.values()) and live.epoch and len(live):
-            log.warning("the topic %r is empty: publishing every label again", self._topics.labels)
-            own = live.clustering()
-            labels = labels_of(own.nodes, own.labels, progress.epoch, provisional=False)
-            publisher.publish(Update(labels), progress)
-        live.adopt(
+    def _adopt(self, labels: list[Label], progress: ProgressRecord) -> None:
+        self._state.live.adopt(
             [label.node for label in labels],
             [label.cluster for label in labels],
             provisional=[label.provisional for label in labels],

@@ -8,11 +8,13 @@ from kafka.errors import KafkaError, KafkaTimeoutError, ProducerFencedError
 
 from warmcut.streaming.service.checkpoints import Checkpoints, ServiceState
 from warmcut.streaming.service.controls import Controls, backoff
-from warmcut.streaming.service.errors import ServiceError, Stopped, UnreachableError
+from warmcut.streaming.service.errors import ServiceError, Stopped, TopicsChanged, UnreachableError
 from warmcut.streaming.service.follower import Follower
 from warmcut.streaming.service.http.metrics import Monitor
-from warmcut.streaming.service.kafka.broker import Broker, is_final
+from warmcut.streaming.service.kafka.broker import Broker, on_thread
+from warmcut.streaming.service.kafka.compat import is_final
 from warmcut.streaming.service.kafka.publisher import Publisher, Update
+from warmcut.streaming.service.kafka.topics import watch
 from warmcut.streaming.service.logs import log
 from warmcut.streaming.service.recovery import MakePublisher, Recovery
 from warmcut.streaming.service.session import Session
@@ -57,12 +59,12 @@ class Service:
             try:
                 with Broker(self._settings.broker, controls) as broker:
                     self._has_connected = True
-                    self._recover(broker).run(controls, self._checkpoints)
+                    self._recover(broker).run(broker, self._checkpoints)
             except Stopped:
                 break
-            except (KafkaError, UnreachableError) as error:
+            except (KafkaError, UnreachableError, TopicsChanged) as error:
                 self._raise_unless_passing(error)
-                if time.monotonic() - began > _STEADY_SECONDS and isinstance(error, KafkaError):
+                if time.monotonic() - began > _STEADY_SECONDS:
                     pauses = backoff()
                 pause = next(pauses)
                 log.warning("%s; connecting again in %.1f s", error, pause)
@@ -74,11 +76,16 @@ class Service:
 
     def _recover(self, broker: Broker) -> Session:
         connection, published = self._recovery.connect(broker)
-        gone = [label.node for label in published.gone.values()]
-        self._tell_followers(Update(list(published.by_key.values()), gone))
-        self.monitor.note_connected()
-        topic, offsets = self._settings.topics.edges, connection.source.offsets
-        log.info("reading %r from offsets %s", topic, offsets)
+        if self._followers:
+            self._tell_followers(Update(list(published.by_key().values()), published.gone()))
+        edges, topics, monitor = connection.source, self._settings.topics, self.monitor
+        monitor.note_connected(edges.offsets, edges.ends_at_start)
+        on_thread(
+            lambda: watch(
+                broker, topics, connection.shapes, lambda: edges.offsets, monitor.note_ends
+            )
+        )
+        log.info("reading %r from offsets %s", topics.edges, edges.offsets)
         return Session(self._settings, self._state, connection, self.monitor, self._on_published)
 
     def _on_published(self, update: Update) -> None:
@@ -91,7 +98,7 @@ class Service:
 
     def _raise_unless_passing(self, error: Exception) -> None:
         """Once the service has worked, only a known few errors are taken to be lasting."""
-        if isinstance(error, UnreachableError):
+        if not isinstance(error, KafkaError):
             if not self._has_connected:
                 raise error
             return

@@ -8,13 +8,15 @@ from msgspec.structs import replace
 
 from warmcut.adapters.options import node_text
 from warmcut.streaming.service.checkpoints import Checkpoints, ServiceState
-from warmcut.streaming.service.controls import Controls
 from warmcut.streaming.service.http.metrics import Monitor
+from warmcut.streaming.service.kafka.broker import Broker
 from warmcut.streaming.service.kafka.published import ProgressRecord, labels_of
 from warmcut.streaming.service.kafka.publisher import Publisher, Update
 from warmcut.streaming.service.kafka.reader import Record
 from warmcut.streaming.service.kafka.source import EdgeSource
+from warmcut.streaming.service.kafka.topics import Shape
 from warmcut.streaming.service.logs import log
+from warmcut.streaming.service.proof import InputTrial
 from warmcut.streaming.service.records.decoder import Decoder
 from warmcut.streaming.service.records.rejections import Rejection, RejectionLog
 from warmcut.streaming.service.settings import ServiceSettings
@@ -37,8 +39,11 @@ _EPOCH_LINE = (
 @dataclass(frozen=True)
 class Connection:
     source: EdgeSource
+    decoder: Decoder
+    trial: InputTrial
     publisher: Publisher
     progress: ProgressRecord
+    shapes: dict[str, Shape]
 
 
 class Session:
@@ -55,7 +60,6 @@ class Session:
         self._connection, self._source = connection, connection.source
         self._monitor = monitor
         self._on_published = on_published
-        self._decoder = Decoder(settings.layout, state.live)
         self._rejection_log = RejectionLog(settings.layout)
         self._rejections: list[Rejection] = []
         self._labelled = len(state.live)
@@ -65,8 +69,11 @@ class Session:
         self._owes_epoch = bool(len(state.live) or state.live.epoch) or self._source.backlog
         self._has_news = self._owes_epoch
 
-    def run(self, controls: Controls, checkpoints: Checkpoints) -> None:
+    def run(self, broker: Broker, checkpoints: Checkpoints) -> None:
+        controls = broker.controls
         while not controls.stop:
+            if broker.interruption:
+                raise broker.interruption
             self._apply(self._source.poll())
             if controls.refilter:
                 controls.refilter = False
@@ -80,14 +87,16 @@ class Session:
         self._publish(Update())
 
     def _apply(self, records: Sequence[Record]) -> None:
-        decoded = self._decoder.decode(records)
-        for batch in decoded.batches:
-            self._live.apply(batch)
+        decoded = self._connection.decoder.decode(records)
+        self._connection.trial.note(records, decoded)
+        self._connection.trial.require_readable()
+        decoded.apply_to(self._live)
         self._state.position.offsets = self._source.offsets
+        self._state.position.caught_up = self._monitor.caught_up or self._state.position.caught_up
         self._rejections += decoded.rejections
         self._has_news |= bool(records)
         self._rejection_log.note(records, decoded.rejections)
-        self._monitor.note_poll(len(records), decoded, self._source.lag)
+        self._monitor.note_poll(len(records), decoded, self._source.offsets)
 
     def _epoch_is_due(self) -> bool:
         waited = time.monotonic() - self._last_epoch
@@ -138,6 +147,7 @@ class Session:
             epoch=self._live.epoch,
             next_cluster=self._live.next_cluster,
             settled=not self._live.stale,
+            edges=self._live.stats().edges,
         )
         self._connection.publisher.publish(update, progress)
         self._last_commit = time.monotonic()

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from warmcut.core.base.checks import check_positive
-from warmcut.core.base.errors import InputError
+from warmcut.core.base.errors import InputError, Option
 from warmcut.streaming.service.kafka.start import StartFrom
 from warmcut.streaming.service.records.layout import Layout
 
 _TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,240}")
+_ADDRESS = re.compile(r"(\w+://)?([\w.-]+|\[[0-9A-Fa-f:.]+(%\w+)?\])(:(?P<port>[0-9]{1,5}))?")
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,19 @@ class BrokerSettings:
     bootstrap: str
     options: Mapping[str, object] = field(default_factory=dict, repr=False)
     """kafka-python's own settings, such as those for TLS and SASL."""
+
+    def __post_init__(self) -> None:
+        """The client would turn a bad address into another one, such as localhost:9092."""
+        for address in self.addresses:
+            found = _ADDRESS.fullmatch(address)
+            if not (found and 0 < int(found["port"] or 1) < 2**16):
+                shown = address.rpartition("@")[2]  # what comes before may be a password
+                rule = " must be HOST:PORT, or several with commas between, and ports up to 65535"
+                raise InputError(Option("bootstrap"), f"{rule}; it holds {shown!r}")
+
+    @property
+    def addresses(self) -> list[str]:
+        return [address.strip() for address in self.bootstrap.split(",")]
 
 
 def check_topic_name(name: str) -> None:
@@ -33,7 +47,7 @@ class Topics:
     def __post_init__(self) -> None:
         check_topic_name(self.edges)
         check_topic_name(self.labels)
-        if self.edges in (self.labels, self.events, self.rejected, self.progress):
+        if self.edges in self.outputs:
             raise InputError(f"the service would write to its own edges topic, {self.edges!r}")
 
     @property
@@ -47,6 +61,10 @@ class Topics:
     @property
     def progress(self) -> str:
         return f"{self.labels}.progress"
+
+    @property
+    def outputs(self) -> list[str]:
+        return [self.labels, self.events, self.rejected, self.progress]
 
     @property
     def writer(self) -> str:
@@ -64,6 +82,7 @@ class ServiceSettings:
     group: str | None = None
     start_from: StartFrom | None = None
     allow_gap: bool = False
+    replace_labels: bool = False
     export_features: Path | None = None
 
     def __post_init__(self) -> None:

@@ -1,7 +1,7 @@
 """A real broker for the service's tests, and a user's view of its topics.
 
-The broker is the one in WARMCUT_TEST_KAFKA, or else a local one. Topics are read with plain
-kafka-python clients, so that the service's own reading code is not its own judge.
+The broker is the one in WARMCUT_TEST_KAFKA, or with --servers Apache Kafka, or else a local one.
+Topics are read with plain kafka-python clients, so that the service is not its own judge.
 """
 
 import json
@@ -11,12 +11,13 @@ import sys
 import threading
 import time
 import uuid
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from itertools import combinations
 
 import pytest
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import ConfigResource
+from servers import Kafka
 
 from warmcut.demo.local_broker import LocalBroker, end_process
 from warmcut.streaming.live import LiveClustering
@@ -121,6 +122,7 @@ class Stream:
         return self
 
     def delete(self, *topics):
+        self._consumer.topics()  # waits behind any fetch, for which the local broker makes a topic
         self.admin.delete_topics(list(topics))
         eventually(lambda: not any(self.partitions(topic) for topic in topics))
 
@@ -131,6 +133,10 @@ class Stream:
     def setting(self, topic, name):
         found = self.admin.describe_configs([ConfigResource("TOPIC", topic)], config_filter="all")
         return found["topic"][topic][name]["value"]
+
+    def configure(self, topic, configs):
+        self.admin.alter_configs([ConfigResource("TOPIC", topic, configs)])
+        eventually(lambda: all(self.setting(topic, name) == configs[name] for name in configs))
 
     def send(self, messages, partition=0, topic=None, key=None, timestamp_ms=None):
         """Send each message, as JSON unless it is bytes or None."""
@@ -149,10 +155,12 @@ class Stream:
         publisher=Publisher,
         checkpoints=Checkpoints,
         address=None,
+        options=(),
         **changes,
     ):
         chosen = {"state": self.folder / "state", "topics": self.topics, "interval": 0.1}
-        settings = ServiceSettings(BrokerSettings(address or self.address), **chosen | changes)
+        broker = BrokerSettings(address or self.address, dict(options))
+        settings = ServiceSettings(broker, **chosen | changes)
         live = LiveClustering(text_ids=True) if live is None else live
         self._services.append(Running(settings, live, followers, publisher, checkpoints))
         return self._services[-1]
@@ -184,8 +192,9 @@ class Stream:
         if not (partitions := self.partitions(topic)):
             return []
         self._consumer.assign(partitions)
+        firsts = self._consumer.beginning_offsets(partitions)
         for partition in partitions:
-            self._consumer.seek(partition, 0)
+            self._consumer.seek(partition, firsts[partition])
         records, ends = [], self._consumer.end_offsets(partitions)
         while any(self._consumer.position(p) < ends[p] for p in partitions):
             records += [r for polled in self._consumer.poll(20).values() for r in polled]
@@ -219,15 +228,46 @@ class Stream:
                 held[record.key.decode()] = record.value and json.loads(record.value)
         return {key: label for key, label in held.items() if label}
 
+    def compact(self, topic):
+        """Wait until the log cleaner has been over all that is in the topic now.
+
+        It takes only closed segments, and only a later record closes one. Those sent for that
+        are tombstones of a key that nothing else has.
+        """
+        quick = {"cleanup.policy": "compact", "min.compaction.lag.ms": "0", "segment.ms": "100"}
+        self.configure(topic, quick | {"min.cleanable.dirty.ratio": "0.0"})
+        key = json.dumps({"id": uuid.uuid4().hex}).encode()
+        first = self.producer.send(topic, None, key, partition=0).get().offset
+
+        def is_done():
+            time.sleep(0.15)
+            self.producer.send(topic, None, key, partition=0).get()
+            return first not in {record.offset for record in self.records(topic)}
+
+        eventually(is_done, "compaction")
+
+    def caught_up(self):
+        """Wait for an epoch that holds all that is in the edges topic now."""
+        ends = self._consumer.end_offsets(self.partitions(self.topics.edges))
+        return self.epoch(edge_offsets={str(place.partition): end for place, end in ends.items()})
+
     def rejected(self):
         return [(bad["partition"], bad["offset"]) for bad in self.messages(self.topics.rejected)]
 
 
 @pytest.fixture(scope="session")
-def broker(tmp_path_factory):
+def kafka():
+    with Kafka() as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def broker(request, tmp_path_factory):
     """A broker's address."""
     if address := os.environ.get("WARMCUT_TEST_KAFKA"):
         yield address
+    elif request.config.option.servers:
+        yield request.getfixturevalue("kafka").address
     else:
         with LocalBroker(tmp_path_factory.mktemp("broker")) as local:
             yield local.address
@@ -235,6 +275,5 @@ def broker(tmp_path_factory):
 
 @pytest.fixture
 def stream(broker, tmp_path):
-    stream = Stream(broker, tmp_path)
-    yield stream
-    stream.close()
+    with closing(Stream(broker, tmp_path)) as stream:
+        yield stream

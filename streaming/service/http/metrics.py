@@ -1,5 +1,6 @@
 """What the service has done lately, for its metrics and its status page."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -11,10 +12,12 @@ from warmcut.streaming.labels.overlap import Event
 from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.checkpoints import Checkpoints
 from warmcut.streaming.service.kafka.publisher import Update
+from warmcut.streaming.service.kafka.start import PartitionOffsets
 from warmcut.streaming.service.records.decoder import Decoded
 
 _RATE_SECONDS = 2.0
 _READY_SECONDS = 20.0
+_KNOWN_SECONDS = 5.0  # for which the ends of the edges topic are taken to be known
 _EPOCHS_KEPT = 240
 _EVENTS_KEPT = 30
 
@@ -29,12 +32,17 @@ _COUNTERS = {
 
 
 class Monitor:
-    """Written by the service's thread alone, and read by any."""
+    """Written by the service's thread, but for `note_ends`, and read by any."""
 
     def __init__(self, live: LiveClustering, checkpoints: Checkpoints) -> None:
         self.live = live
         self.counts = dict.fromkeys(_COUNTERS, 0)
-        self.lag = 0
+        self.caught_up: float | None = None
+        """The latest Unix time whose records have all been applied, if one is known."""
+        self._offsets: PartitionOffsets = {}
+        self._ends: PartitionOffsets = {}
+        self._looked = -math.inf
+        self._goal: tuple[float, PartitionOffsets] | None = None
         self.edges_per_second = 0.0
         self.epochs: deque[Event] = deque(maxlen=_EPOCHS_KEPT)
         self.events: deque[Event] = deque(maxlen=_EVENTS_KEPT)
@@ -46,17 +54,33 @@ class Monitor:
         ProcessCollector(registry=self._registry)
 
     @property
-    def is_ready(self) -> bool:
-        """Whether the service has recovered and is polling. An outage blocks its loop."""
-        return self._polled is not None and time.monotonic() - self._polled < _READY_SECONDS
+    def lag(self) -> int | None:
+        """The offsets still to be read, or None while the brokers do not say."""
+        if time.monotonic() - self._looked > _KNOWN_SECONDS:
+            return None
+        return sum(max(0, end - self._offsets.get(p, 0)) for p, end in self._ends.items())
 
-    def note_connected(self) -> None:
+    @property
+    def is_ready(self) -> bool:
+        """Whether the service has recovered, its loop is turning, and the brokers answer."""
+        is_polling = self._polled is not None and time.monotonic() - self._polled < _READY_SECONDS
+        return is_polling and self.lag is not None
+
+    def note_connected(self, offsets: PartitionOffsets, ends: PartitionOffsets) -> None:
+        self._offsets = offsets
+        self.note_ends(ends)
         self._polled = time.monotonic()
 
-    def note_poll(self, records: int, decoded: Decoded, lag: int) -> None:
-        self._polled, self.lag = time.monotonic(), lag
+    def note_ends(self, ends: PartitionOffsets) -> None:
+        self._ends, self._looked = ends, time.monotonic()
+        self._goal = self._goal or (time.time(), ends)
+
+    def note_poll(self, records: int, decoded: Decoded, offsets: PartitionOffsets) -> None:
+        self._polled, self._offsets = time.monotonic(), offsets
+        if self._goal and all(offsets.get(p, 0) >= end for p, end in self._goal[1].items()):
+            self.caught_up, self._goal = self._goal[0], None
         self.counts["records"] += records
-        self.counts["edge_rows"] += sum(map(len, decoded.batches))
+        self.counts["edge_rows"] += decoded.rows
         self.counts["skipped_records"] += decoded.skipped
         since, rows = self._rate_since
         if self._polled - since >= _RATE_SECONDS:
@@ -88,7 +112,7 @@ class Monitor:
         ]
         gauges = [
             ("ready", "1 while connected and reading", self.is_ready),
-            ("lag", "Offsets of the edges topic still to be read", self.lag),
+            ("lag", "Offsets of the edges topic still to be read; NaN in an outage", self.lag),
             ("edges_per_second", "Edge rows applied a second", self.edges_per_second),
             ("nodes", "Nodes in the graph", stats.nodes),
             ("edges", "Pairs in the graph", stats.edges),
@@ -106,4 +130,6 @@ class Monitor:
         for name, text, count in counters:
             yield CounterMetricFamily(f"warmcut_{name}", text, count)
         for name, text, value in gauges:
-            yield GaugeMetricFamily(f"warmcut_{name}", text, float(value))
+            yield GaugeMetricFamily(
+                f"warmcut_{name}", text, math.nan if value is None else value + 0.0
+            )

@@ -34,7 +34,10 @@ def status_page(monitor: Monitor, query: Query) -> bytes:
     return _TEMPLATE.substitute(
         refresh="" if query else '<meta http-equiv="refresh" content="10">',
         state="ready" if monitor.is_ready else "not ready",
-        figures="".join(f"<div><b>{n:,}</b>{name}</div>" for name, n in figures.items()),
+        figures="".join(
+            f"<div><b>{'?' if n is None else f'{n:,}'}</b>{name}</div>"
+            for name, n in figures.items()
+        ),
         asked=escape(query.get("node", "")),
         answer=_answer(monitor.live, query),
         quality=_chart(epochs, "modularity", ".3f"),

@@ -3,18 +3,19 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Mapping
-from concurrent.futures import Future, wait
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
+from functools import partial
 from typing import Any, Self, TypeVar
 
-from kafka import KafkaAdminClient, KafkaConsumer, OffsetSpec, TopicPartition, errors
+from kafka import KafkaConsumer, OffsetSpec, TopicPartition, errors
 from kafka.admin import ConfigResource
 
 from warmcut.streaming.service.controls import Controls
 from warmcut.streaming.service.errors import ServiceError, Stopped, UnreachableError
 from warmcut.streaming.service.kafka.clients import client_config
-from warmcut.streaming.service.kafka.compat import BatchProducer, ClientErrors
+from warmcut.streaming.service.kafka.compat import Admin, BatchProducer, ClientErrors, is_final
 from warmcut.streaming.service.kafka.start import Extent, PartitionOffsets
 from warmcut.streaming.service.settings import BrokerSettings
 
@@ -24,26 +25,7 @@ PATIENCE = 45.0
 """The seconds that one call may take: longer than the client needs to retry a lost request."""
 _PATIENCE_WHEN_STOPPING = 3.0
 _PAUSE = 0.2
-_NEW_TOPIC_SECONDS = 1.0  # that a topic may take to reach all brokers once it is created
-_FINAL_ERRORS = (
-    errors.AuthorizationError,
-    errors.CorruptRecordError,
-    errors.IncompatibleBrokerVersion,
-    errors.InvalidRecordError,
-    errors.KafkaConfigurationError,
-    errors.LogTruncationError,
-    errors.MessageSizeTooLargeError,
-    errors.RecordListTooLargeError,
-    errors.SaslAuthenticationFailedError,
-    errors.UnsupportedCodecError,
-    errors.UnsupportedSaslMechanismError,
-    errors.UnsupportedVersionError,
-)
-
-
-def is_final(error: BaseException) -> bool:
-    """Whether a new connection would meet the same error. The producer wraps some in others."""
-    return any(isinstance(cause, _FINAL_ERRORS) for cause in (error, *error.args))
+_NEW_TOPIC_SECONDS = 3.0  # that a topic may take to reach all brokers once it is created
 
 
 class Broker:
@@ -52,45 +34,63 @@ class Broker:
     def __init__(self, settings: BrokerSettings, controls: Controls | None = None) -> None:
         self.settings = settings
         self.controls = controls or Controls()
-        self._clients: list[Any] = []
+        self.interruption: Exception | None = None
+        """Another thread may set this, to end every wait with it."""
+        self._clients: list[Future[Any]] = []
         self._client_errors = ClientErrors()
 
     def __enter__(self) -> Self:
         logging.getLogger("kafka").addHandler(self._client_errors)
         try:
-            self._admin = self._open(KafkaAdminClient)
+            self._admin = self._open(Admin)
         except BaseException:
             self.__exit__()
             raise
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.interruption = Stopped()
         logging.getLogger("kafka").removeHandler(self._client_errors)
         # A producer cannot close until its records for a broker that is away have expired.
-        wait([_on_thread(client.close) for client in self._clients], timeout=1.0)
+        wait(map(_close, self._clients), timeout=1.0)
 
     def consumer(self) -> Any:
         return self._open(KafkaConsumer)
 
-    def producer(self, transactional_id: str | None = None) -> Any:
-        return self._open(BatchProducer, transactional_id=transactional_id)
+    def producer(self, **own: object) -> Any:
+        return self._open(BatchProducer, **own)
 
     def _open(self, kind: Any, **own: object) -> Any:
-        config = client_config(kind, self.settings) | own
+        """Try all addresses at once: the client would spend all its time on one that is silent."""
+        config = partial(client_config, kind, self.settings, **own)
+        attempts = {
+            on_thread(partial(kind, **config(bootstrap_servers=[address])))
+            for address in self.settings.addresses
+        }
+        began = time.monotonic()
         try:
-            self._clients.append(self.call(lambda: kind(**config)))
+            while True:
+                for attempt in wait(attempts, _PAUSE, FIRST_COMPLETED).done:
+                    attempts.remove(attempt)
+                    if not (attempt.exception() and attempts):
+                        self._clients.append(attempt)
+                        return attempt.result()
+                self._check_waiting(began)
         except errors.KafkaTimeoutError:
+            self._check_waiting(time.monotonic())
             cause = self._client_errors.latest or "no answer"
             raise UnreachableError(
                 f"cannot reach a Kafka broker at {self.settings.bootstrap}: {cause}"
             ) from None
         except ValueError as error:
             raise ServiceError(f"cannot connect to {self.settings.bootstrap}: {error}") from None
-        return self._clients[-1]
+        finally:
+            for attempt in attempts:
+                _close(attempt)
 
     def call(self, work: Callable[[], T]) -> T:
         """Run a blocking client call, and give up on it in time or when told to stop."""
-        future = _on_thread(work)
+        future = on_thread(work)
         began = time.monotonic()
         while not wait([future], timeout=_PAUSE).done:
             self._check_waiting(began)
@@ -107,6 +107,8 @@ class Broker:
 
     def _check_waiting(self, began: float) -> None:
         waited, cause = time.monotonic() - began, self._client_errors.latest
+        if self.interruption:
+            raise self.interruption
         if cause is not None and is_final(cause):
             raise ServiceError(f"the broker at {self.settings.bootstrap} refused us: {cause}")
         if self.controls.stop and waited > _PATIENCE_WHEN_STOPPING:
@@ -115,57 +117,63 @@ class Broker:
             why = f" ({cause})" if cause else ""
             raise errors.KafkaTimeoutError(f"no answer from the broker for {waited:.0f} s{why}")
 
-    def describe(self, topic: str) -> dict[str, Any] | None:
-        """The topic's metadata, or None if there is no such topic."""
+    def describe(self, *topics: str) -> dict[str, tuple[str | None, int]]:
+        """The id and the number of partitions of each of these topics that exists."""
 
-        def look() -> dict[str, Any] | None:
-            (found,) = self._admin.describe_topics([topic])
-            error = errors.for_code(found["error_code"])
-            if error not in (errors.NoError, errors.UnknownTopicOrPartitionError):
-                raise error(topic)
-            return found if error is errors.NoError else None
+        def look() -> dict[str, tuple[str | None, int]]:
+            described = {}
+            for found in self._admin.describe_topics(list(topics)):
+                error = errors.for_code(found["error_code"])
+                if error is errors.NoError:
+                    topic_id = str(found["topic_id"]) if found.get("topic_id") else None
+                    described[found["name"]] = topic_id, len(found["partitions"])
+                elif error is not errors.UnknownTopicOrPartitionError:
+                    raise error(found["name"])
+            return described
 
         return self.ask(look)
 
     def extent(self, topic: str) -> Extent:
         deadline = time.monotonic() + _NEW_TOPIC_SECONDS
-        while (found := self.describe(topic)) is None and time.monotonic() < deadline:
-            time.sleep(_PAUSE)
-        if found is None:
-            raise ServiceError(
-                f"the topic {topic!r} does not exist on {self.settings.bootstrap}: "
-                "check its name, or create it (`warmcut produce` creates an edges topic)"
-            )
-        partitions = sorted(partition["partition_index"] for partition in found["partitions"])
-        return Extent(
-            topic_id=str(found["topic_id"]) if found.get("topic_id") else None,
-            first=self.offsets_at(topic, partitions, OffsetSpec.EARLIEST),
-            end=self.offsets_at(topic, partitions, OffsetSpec.LATEST),
-        )
 
-    def offsets_at(self, topic: str, partitions: list[int], when: int) -> PartitionOffsets:
-        """The first committed offsets at a time in milliseconds (-1: none), or at either end."""
+        def look() -> Extent:
+            if not (found := self.describe(topic)):
+                if time.monotonic() < deadline:
+                    raise errors.UnknownTopicOrPartitionError(topic)
+                raise ServiceError(
+                    f"the topic {topic!r} does not exist on {self.settings.bootstrap}: "
+                    "check its name, or create it (`warmcut produce` creates an edges topic)"
+                )
+            topic_id, count = found[topic]
+            ends = OffsetSpec.EARLIEST, OffsetSpec.LATEST
+            return Extent(topic_id, *(self._offsets(topic, range(count), end) for end in ends))
+
+        return self.ask(look)
+
+    def offsets_at(self, topic: str, partitions: Iterable[int], when: int) -> PartitionOffsets:
+        """The first committed offsets at a time in milliseconds (-1: none)."""
+        return self.ask(lambda: self._offsets(topic, partitions, when))
+
+    def _offsets(self, topic: str, partitions: Iterable[int], when: int) -> PartitionOffsets:
         wanted = {TopicPartition(topic, partition): when for partition in partitions}
-        found = self.ask(lambda: self._admin.list_partition_offsets(wanted, "read_committed"))
+        found = self._admin.list_partition_offsets(wanted, "read_committed")
         return {place.partition: found[place].offset for place in wanted}
 
-    def ensure_topic(self, topic: str, configs: Mapping[str, str], partitions: int = -1) -> bool:
-        """Create a topic unless it exists (-1: the broker's default), and say if it was created."""
-        if self.describe(topic) is not None:
-            return False
+    def ensure_topic(self, topic: str, configs: Mapping[str, str], partitions: int = -1) -> None:
+        """Create a topic unless it exists, with these partitions (-1: the broker's default)."""
+        if self.describe(topic):
+            return
         wanted = {topic: {"num_partitions": partitions, "configs": dict(configs)}}
         with suppress(errors.TopicAlreadyExistsError):
             self.ask(lambda: self._admin.create_topics(wanted))
         self.ask(lambda: self._admin.wait_for_topics([topic]))
-        return True
 
-    def topic_setting(self, topic: str, name: str) -> str | None:
-        """One setting of a topic, or None if we may not see it."""
-        resource = ConfigResource("TOPIC", topic, {name: None})
-        with suppress(errors.AuthorizationError, KeyError):
-            found = self.ask(lambda: self._admin.describe_configs([resource], config_filter="all"))
-            return str(found["topic"][topic][name]["value"])
-        return None
+    def configs(self, *topics: str) -> dict[str, dict[str, str]]:
+        """The settings of each topic; none where it does not exist, or we may not see them."""
+        resources = [ConfigResource("TOPIC", topic) for topic in topics]
+        found = self.ask(lambda: self._admin.describe_configs(resources, config_filter="all"))
+        seen = {topic: found.get("topic", {}).get(topic, {}) for topic in topics}
+        return {topic: {name: c["value"] for name, c in seen[topic].items()} for topic in topics}
 
     def configure(self, topic: str, configs: Mapping[str, str]) -> bool:
         """Change some settings of a topic, and say if that was allowed."""
@@ -174,7 +182,11 @@ class Broker:
         return bool(answer["topic"][topic] == "OK")
 
 
-def _on_thread(work: Callable[[], T]) -> Future[T]:
+def _close(client: Future[Any]) -> Future[None]:
+    return on_thread(lambda: client.result().close())
+
+
+def on_thread(work: Callable[[], T]) -> Future[T]:
     """Run `work` on a thread that, unlike a pool's, does not keep the process alive."""
     future: Future[T] = Future()
 

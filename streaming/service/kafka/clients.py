@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from difflib import get_close_matches
+from importlib.util import find_spec
 from os.path import isfile
+from pkgutil import resolve_name
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
@@ -16,6 +18,7 @@ _FIXED = {
     "acks": "all",
     "allow_auto_create_topics": False,
     "auto_offset_reset": "none",
+    "bootstrap_servers": None,
     "enable_auto_commit": False,
     "enable_idempotence": True,
     "group_id": None,
@@ -33,12 +36,12 @@ _PREFERRED = {
     "linger_ms": 50,
     "max_partition_fetch_bytes": 4 << 20,
     "max_poll_records": 5_000,
+    "metadata_max_age_ms": 2_000,  # how soon a broker is known to have left, or to be back
     "metrics_enabled": False,
     "reconnect_backoff_max_ms": 2_000,
     "retry_backoff_ms": 20,
-    # The longest that a broker allows by default: a whole epoch goes into one transaction.
-    "transaction_timeout_ms": 900_000,
 }
+_TOKENS = "sasl_oauth_token_provider"
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 _DEFAULTS = {
     **KafkaAdminClient.DEFAULT_CONFIG,
@@ -47,9 +50,9 @@ _DEFAULTS = {
 }
 
 
-def client_config(client: Any, broker: BrokerSettings) -> dict[str, object]:
+def client_config(client: Any, broker: BrokerSettings, **own: object) -> dict[str, object]:
     """The settings that `client`, one of the three client classes, knows."""
-    wanted = {**_PREFERRED, **broker.options, **_FIXED, "bootstrap_servers": broker.bootstrap}
+    wanted = {**_PREFERRED, **broker.options, **_FIXED, **own}
     return {name: value for name, value in wanted.items() if name in client.DEFAULT_CONFIG}
 
 
@@ -78,9 +81,23 @@ def _check_security(options: Mapping[str, object]) -> None:
         raise InputError(f"the Kafka setting security_protocol must be one of {known}")
     if protocol.startswith("SASL") and "sasl_mechanism" not in options:
         raise InputError(f"{protocol} needs the Kafka setting sasl_mechanism, such as PLAIN")
+    if options.get("sasl_mechanism") == "OAUTHBEARER" and _TOKENS not in options:
+        raise InputError(f"OAUTHBEARER needs the Kafka setting {_TOKENS}, as MODULE:CLASS")
+    if options.get("sasl_mechanism") == "AWS_MSK_IAM" and not find_spec("botocore"):
+        raise InputError("AWS_MSK_IAM needs a package that is missing: pip install botocore")
+
+
+def _token_provider(name: str) -> object:
+    try:
+        return resolve_name(name)()
+    except (ImportError, AttributeError, TypeError, ValueError):
+        wanted = "a class that can be imported, and made without arguments, as MODULE:CLASS"
+        raise InputError(f"the Kafka setting {_TOKENS} must name {wanted}") from None
 
 
 def _typed(name: str, text: str) -> object:
+    if name == _TOKENS:
+        return _token_provider(text)
     default = _DEFAULTS[name]
     try:
         if isinstance(default, bool):

@@ -1,14 +1,17 @@
-"""Every use of kafka-python's internals. Check this file against each of its minor releases."""
+"""Every use of kafka-python's internals. A test fails when one of them changes."""
 
 import logging
 import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from kafka import KafkaProducer, TopicPartition
-from kafka.errors import KafkaConnectionError
+from kafka import KafkaAdminClient, KafkaProducer, TopicPartition, errors
+from kafka.consumer.fetcher import Fetcher
 from kafka.net.compat import KafkaNetClient
+from kafka.net.manager import KafkaConnectionManager
+from kafka.net.selector import NetworkSelector
 from kafka.producer.producer_batch import ProducerBatch
+from kafka.protocol.metadata import MetadataRequest
 from kafka.record import MemoryRecordsBuilder
 
 from warmcut.streaming.service.logs import log
@@ -18,9 +21,88 @@ Message = tuple[bytes | None, bytes | None]
 
 _RECORD_FORMAT = 2
 _QUIET_SECONDS = 10.0
+_ASK_ANOTHER_MS = 3_000
+_FINAL_ERRORS = (
+    errors.AuthorizationError,
+    errors.CorruptRecordError,
+    errors.IncompatibleBrokerVersion,
+    errors.InvalidRecordError,
+    errors.KafkaConfigurationError,
+    errors.LogTruncationError,
+    errors.MessageSizeTooLargeError,
+    errors.RecordListTooLargeError,
+    errors.SaslAuthenticationFailedError,
+    errors.UnsupportedCodecError,
+    errors.UnsupportedSaslMechanismError,
+    errors.UnsupportedVersionError,
+)
+
+
+def is_final(error: BaseException) -> bool:
+    """Whether a new connection would meet the same error. The producer wraps some in others."""
+    return any(isinstance(cause, _FINAL_ERRORS) for cause in (error, *error.args))
+
+
+def is_timeout_too_long(error: BaseException) -> bool:
+    """Whether the broker refused the transaction time-out, which the producer says only in text."""
+    return errors.InvalidTransactionTimeoutError.__name__ in str(error)
+
+
+def _contains_abort_marker(_: Any, batch: Any) -> bool:
+    """Compaction can leave a marker's batch empty, on which the client's own version raises."""
+    marker = next(batch, None) if batch.is_control_batch else None
+    return marker is not None and bool(marker.abort)
+
+
+Fetcher.PartitionRecords._contains_abort_marker = _contains_abort_marker
+
+
+class _Connections(KafkaConnectionManager):  # type: ignore[misc]
+    """Gives up on a frozen broker when its cluster does, and not a request time-out later.
+
+    A short time-out would do that too, but would never let a large fetch through a slow link.
+    """
+
+    def __init__(self, net: Any, **configs: Any) -> None:
+        super().__init__(net, **configs)
+        self.cluster.add_listener(self._hang_up_on_the_absent)
+
+    def _hang_up_on_the_absent(self, cluster: Any) -> None:
+        present = {(broker.host, broker.port) for broker in cluster.brokers()}
+        for node_id, connection in list(self._conns.items()):
+            node = cluster.broker_metadata(node_id)
+            if not (cluster.is_bootstrap(node_id) or (node and (node.host, node.port) in present)):
+                connection.close(errors.KafkaConnectionError(f"broker {node_id} has left"))
+
+    def send(self, request: Any, node_id: Any = None, request_timeout_ms: Any = None) -> Any:
+        """What any broker can answer fails early, so that its retry goes to a less busy one."""
+        answer = super().send(request, node_id, request_timeout_ms)
+        is_for_any = node_id is None or isinstance(request, MetadataRequest)
+        if is_for_any and len(self.cluster.brokers()) > 1:
+            return self.call_soon(self._soon, answer)
+        return answer
+
+    async def _soon(self, answer: Any) -> Any:
+        try:
+            return await self.wait_for(answer, _ASK_ANOTHER_MS)
+        except errors.KafkaTimeoutError:
+            raise errors.RequestTimedOutError("one of the brokers does not answer") from None
+
+    def bootstrap(self, timeout_ms: Any = None, refresh: bool = True) -> None:
+        """A client whose constructor fails cannot be closed, and would leave its thread behind."""
+        try:
+            super().bootstrap(timeout_ms, refresh)
+        except errors.KafkaError:
+            self.close()
+            self._net.close()
+            raise
 
 
 class NetClient(KafkaNetClient):  # type: ignore[misc]
+    def __init__(self, **configs: Any) -> None:
+        net = NetworkSelector(**configs)
+        super().__init__(net, _Connections(net, **configs))
+
     def await_ready(self, node_id: object, timeout_ms: int = 30_000) -> bool:
         """Say False for a broker that is away.
 
@@ -29,8 +111,14 @@ class NetClient(KafkaNetClient):  # type: ignore[misc]
         """
         try:
             return bool(super().await_ready(node_id, timeout_ms))
-        except KafkaConnectionError:
+        except (errors.KafkaConnectionError, errors.UnknownBrokerIdError):
             return False
+
+
+class Admin(KafkaAdminClient):  # type: ignore[misc]
+    def create_topics(self, topics: Any) -> Any:
+        self._controller_id = None  # or else it keeps to a broker that may have left
+        return super().create_topics(topics)
 
 
 class ClientErrors(logging.Handler):
@@ -39,12 +127,14 @@ class ClientErrors(logging.Handler):
     def __init__(self) -> None:
         super().__init__(logging.ERROR)
         self.latest: BaseException | None = None
+        """A final error stays, since the broker follows it by hanging up."""
         self._shown = -_QUIET_SECONDS
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.name.startswith("kafka.net") and "Bootstrap" not in str(record.msg):
-            causes = [arg for arg in record.args or () if isinstance(arg, BaseException)]
-            self.latest = causes[-1] if causes else self.latest
+            for cause in record.args or ():
+                if isinstance(cause, BaseException) and not (self.latest and is_final(self.latest)):
+                    self.latest = cause
         if time.monotonic() - self._shown >= _QUIET_SECONDS:
             self._shown = time.monotonic()
             log.warning("Kafka client: %.500s", record.getMessage())

@@ -1,13 +1,16 @@
 """The messages that the service publishes, and reading them back after a restart."""
 
+from collections import defaultdict
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import Annotated, Any
 
 import msgspec
+from kafka.partitioner import murmur2
 from numpy.typing import NDArray
 
 from warmcut.core.base.errors import Option
-from warmcut.streaming.service.errors import ServiceError
+from warmcut.streaming.service.errors import ServiceError, TopicsChanged
 from warmcut.streaming.service.kafka.broker import Broker
 from warmcut.streaming.service.kafka.reader import Reader, Record
 from warmcut.streaming.service.kafka.start import PartitionOffsets
@@ -46,52 +49,93 @@ class ProgressRecord(msgspec.Struct, frozen=True):
     next_cluster: int = 0
     settled: bool = False
     """Whether no edge has come since the epoch."""
+    edges: int | None = None
+    """The pairs in the graph at `offsets`."""
+    labels_topic: tuple[str | None, PartitionOffsets] | None = None
+    """The id and the first offsets of the labels topic when it was last known to be in order."""
     version: int = PROGRESS_VERSION
+
+
+def home_of(key: bytes | None, partitions: int) -> int:
+    """Where Kafka's own clients would put a key, so that readers can join on it."""
+    return int(murmur2(key or b"") & 0x7FFFFFFF) % partitions if partitions > 1 else 0
 
 
 class TopicLabels:
     """What a reader of the labels topic holds."""
 
     def __init__(self, broker: Broker, reader: Reader, topic: str) -> None:
+        self._broker = broker
         self._reader = reader
         self._topic = topic
-        self._extent = broker.extent(topic)
-        self.by_key: dict[bytes | None, Label] = {}
-        self.gone: dict[bytes | None, Label] = {}
-        self.ends = dict.fromkeys(self._extent.end, 0)
+        # Apart, since added partitions give a key records in two, with no order between them.
+        self._held: dict[int, dict[bytes | None, Label]] = defaultdict(dict)
+        self._gone: dict[bytes | None, Label] = {}
+        self.identity: tuple[str | None, PartitionOffsets] = None, {}
+        """The topic's id and first offsets."""
+        self.ends: PartitionOffsets = {}
         """By partition, the offset after the last record that was read."""
 
     def read(self, until: PartitionOffsets | None = None) -> None:
-        """Read on, up to an epoch's `label_offsets` or to where the topic ended."""
-        start = {p: max(first, self.ends[p]) for p, first in self._extent.first.items()}
-        for records in self._reader.between(self._topic, start, until or self._extent.end):
+        """Read on, up to an epoch's `label_offsets` or to the end."""
+        extent = self._broker.extent(self._topic)
+        if self.ends and extent.topic_id != self.identity[0]:
+            raise TopicsChanged(f"the topic {self._topic!r} was recreated")
+        self.identity = extent.topic_id, extent.first
+        self.ends = dict.fromkeys(extent.end, 0) | self.ends
+        start = {p: max(first, self.ends[p]) for p, first in extent.first.items()}
+        for records in self._reader.between(self._topic, start, until or extent.end):
             for record in records:
                 self._take(record)
 
+    def by_key(self) -> dict[bytes | None, Label]:
+        """The newest label of each node. A provisional one is newer than the rest of its epoch."""
+        newest: dict[bytes | None, Label] = {}
+        for held in self._held.values():
+            newest |= held | {
+                key: max(held[key], newest[key], key=attrgetter("epoch", "provisional"))
+                for key in newest.keys() & held.keys()
+            }
+        return newest
+
+    def gone(self) -> list[Any]:
+        """The nodes whose label has been deleted."""
+        held = self._held.values()
+        return [last.node for key, last in self._gone.items() if not any(key in h for h in held)]
+
+    def strays(self) -> dict[int, list[bytes | None]]:
+        """By partition, the keys that it holds but which belong in another."""
+        count, held = len(self.ends), self._held.items()
+        return {p: [key for key in keys if home_of(key, count) != p] for p, keys in held}
+
     def _take(self, record: Record) -> None:
-        self.ends[record.partition] = record.offset + 1
+        self.ends[record.partition], held = record.offset + 1, self._held[record.partition]
         if record.value is None:
-            if last := self.by_key.pop(record.key, None):
-                self.gone[record.key] = last
+            if last := held.pop(record.key, None):
+                self._gone[record.key] = last
             return
         try:
-            self.by_key[record.key] = _decode_label(record.value)
+            held[record.key] = _decode_label(record.value)
         except ValueError as error:
             raise ServiceError(
                 f"the topic {self._topic!r} holds a record that is no label (partition "
                 f"{record.partition}, offset {record.offset}: {error}). Give the service its own ",
                 Option("labels_topic"),
             ) from None
-        self.gone.pop(record.key, None)
 
 
 def read_progress(broker: Broker, reader: Reader, topic: str) -> ProgressRecord | None:
-    """The last committed progress record. Compaction keeps its topic short."""
-    extent, last = broker.extent(topic), None
-    for records in reader.between(topic, extent.first, extent.end):
-        last = records[-1]
-    if last is None:
+    """The last committed progress record, sought backwards from the end."""
+    if not broker.describe(topic):
         return None
+    extent, last, span = broker.extent(topic), None, 8
+    first, end = extent.first[0], extent.end[0]
+    while last is None:
+        for records in reader.between(topic, {0: max(first, end - span)}, {0: end}):
+            last = records[-1]
+        if last is None and end - span <= first:
+            return None
+        span *= 16
     try:
         progress = msgspec.json.decode(last.value or b"", type=ProgressRecord)
     except ValueError as error:

@@ -5,30 +5,23 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kafka import OffsetAndMetadata, TopicPartition
-from kafka.partitioner import murmur2
+from kafka.errors import KafkaError
 from msgspec.json import encode
 
 from warmcut.adapters.options import node_text
 from warmcut.streaming.labels.overlap import Event
+from warmcut.streaming.service.errors import ServiceError
 from warmcut.streaming.service.kafka.broker import Broker
-from warmcut.streaming.service.kafka.compat import Message
-from warmcut.streaming.service.kafka.published import Label, ProgressRecord
+from warmcut.streaming.service.kafka.compat import Message, is_timeout_too_long
+from warmcut.streaming.service.kafka.published import Label, ProgressRecord, home_of
 from warmcut.streaming.service.kafka.start import PartitionOffsets
 from warmcut.streaming.service.kafka.writer import Writer
-from warmcut.streaming.service.logs import log
 from warmcut.streaming.service.records.rejections import Rejection
 from warmcut.streaming.service.settings import Topics
 
 _BYTES_AN_ID = 24
-_HOUR_MS = str(3_600_000)
-# Compaction waits an hour, so that a reader who keeps up sees every epoch whole.
-_LABELS_CONFIG = {"cleanup.policy": "compact", "min.compaction.lag.ms": _HOUR_MS}
-# Every start reads this topic, and transaction markers stay in it as long as tombstones do.
-_PROGRESS_CONFIG = {
-    "cleanup.policy": "compact",
-    "segment.ms": _HOUR_MS,
-    "delete.retention.ms": _HOUR_MS,
-}
+# A whole epoch goes into one transaction. The first is the longest that a broker allows by default.
+_TIMEOUTS_MS = 900_000, 300_000, 60_000, 10_000
 
 
 @dataclass
@@ -39,33 +32,10 @@ class Update:
     gone: Sequence[Hashable] = ()
     rejections: Sequence[Rejection] = ()
     events: list[Event] = field(default_factory=list)
+    strays: Mapping[int, Sequence[bytes | None]] = field(default_factory=dict)
+    """By partition of the labels topic, the keys that it holds but which now belong in another."""
     epoch: Event | None = None
     """The event that closes an epoch. Publishing adds its `label_offsets`."""
-
-
-def create_output_topics(broker: Broker, topics: Topics) -> None:
-    for topic in topics.events, topics.rejected:
-        # A broker may compact by default, and would then refuse these records, which have no key.
-        broker.ensure_topic(topic, {"cleanup.policy": "delete"}, partitions=1)
-    for topic, config, partitions in [
-        (topics.labels, _LABELS_CONFIG, -1),
-        (topics.progress, _PROGRESS_CONFIG, 1),
-    ]:
-        if not broker.ensure_topic(topic, config, partitions):
-            _make_compacted(broker, topic, config)
-
-
-def _make_compacted(broker: Broker, topic: str, config: Mapping[str, str]) -> None:
-    """A reader who came first may have had the broker create the topic, with records that expire.
-
-    A topic with records is not changed: they may be someone else's.
-    """
-    if broker.topic_setting(topic, "cleanup.policy") in ("compact", None):
-        return
-    if not any(broker.extent(topic).end.values()) and broker.configure(topic, config):
-        log.info("made the empty topic %r a compacted one", topic)
-    else:
-        log.warning("%r will lose old records: set its cleanup.policy to compact", topic)
 
 
 class Publisher:
@@ -75,9 +45,8 @@ class Publisher:
         self._broker = broker
         self._topics = topics
         self._group = group or topics.writer
-        self._writer = Writer(broker, topics.writer)
+        self._writer = _transactional_writer(broker, topics.writer)
         self._producer = self._writer.producer
-        broker.call(self._producer.init_transactions)
         self.label_offsets: PartitionOffsets = {}
 
     def publish(self, update: Update, progress: ProgressRecord) -> None:
@@ -90,6 +59,9 @@ class Publisher:
         self.commit()
 
     def write_labels(self, update: Update) -> None:
+        for partition, keys in update.strays.items():
+            tombstones = ((key, None) for key in keys)
+            self.label_offsets |= self._writer.write(self._topics.labels, partition, tombstones)
         messages = _label_messages(update)
         for partition, part in _by_partition(messages, len(self.label_offsets)).items():
             self.label_offsets |= self._writer.write(self._topics.labels, partition, part)
@@ -119,6 +91,24 @@ class Publisher:
         self._writer.write(topic, 0, ((None, encode(value)) for value in values))
 
 
+def _transactional_writer(broker: Broker, name: str) -> Writer:
+    """With the user's time-out, or else the longest that the broker takes."""
+    given = broker.settings.options.get("transaction_timeout_ms")
+    for timeout in [given] if given else _TIMEOUTS_MS:
+        writer = Writer(broker, transactional_id=name, transaction_timeout_ms=timeout)
+        try:
+            broker.call(writer.producer.init_transactions)
+        except KafkaError as error:
+            if not is_timeout_too_long(error):
+                raise
+        else:
+            return writer
+    raise ServiceError(
+        f"the broker refuses a transaction time-out of {timeout} ms: set the Kafka setting "
+        "transaction_timeout_ms to its transaction.max.timeout.ms"
+    )
+
+
 def _in_parts(event: Event, most: int) -> list[Event]:
     """A merge or split of more clusters than a message can name, as several events."""
     for name in event.keys() & {"from", "into"}:
@@ -135,10 +125,9 @@ def _label_messages(update: Update) -> Iterator[Message]:
 
 
 def _by_partition(messages: Iterable[Message], count: int) -> Mapping[int, Iterable[Message]]:
-    """Each key goes where Kafka's own clients would put it, so that readers can join on it."""
     if count == 1:
         return {0: messages}
     parts = defaultdict(list)
     for message in messages:
-        parts[(murmur2(message[0]) & 0x7FFFFFFF) % count].append(message)
+        parts[home_of(message[0], count)].append(message)
     return parts

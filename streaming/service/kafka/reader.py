@@ -25,7 +25,7 @@ class Reader:
     """A consumer outside any group, so that a long pause between polls cannot evict it."""
 
     def __init__(self, broker: Broker) -> None:
-        self._controls = broker.controls
+        self._broker = broker
         self._consumer = broker.consumer()
         self._places: dict[int, Any] = {}
 
@@ -66,7 +66,7 @@ class Reader:
             self.seek(topic, left)
         moved = time.monotonic()
         while left:
-            if self._controls.stop:
+            if self._broker.controls.stop:
                 raise Stopped
             polled = self.poll().items()
             if wanted := [r for p, records in polled for r in records if r.offset < end[p]]:

@@ -9,7 +9,7 @@ from warmcut.streaming.service.kafka.reader import Reader, Record
 from warmcut.streaming.service.kafka.start import Extent, PartitionOffsets, StartFrom
 from warmcut.streaming.service.logs import log
 
-_LOOK_SECONDS = 2.0
+_BUSY_SECONDS = 2.0
 _BACKLOG_RECORDS = 2_000
 _BACKLOG_BYTES = 512 << 10
 START_FROM = Option("start_from")
@@ -73,54 +73,57 @@ def still_held(
                 f"retention has removed offsets {needed} to {first - 1} of partition {partition} "
                 f"of {topic!r}, which were still to be read"
             )
-            if not allow_gap:
-                advice = "To go on without them, give ", Option("allow_gap", True)
-                raise ServiceError(gap, ". ", *advice, ". ", *REBUILD)
-            log.warning("%s; going on without them", gap)
+            _refuse(gap, allow_gap)
     return {p: max(offsets.get(p, 0), first) for p, first in extent.first.items()}
 
 
+def require_deletes(
+    reader: Reader, topic: str, offsets: PartitionOffsets, extent: Extent, allow_gap: bool
+) -> None:
+    """For a graph that is older than a compacted topic's tombstones: no record may be missing."""
+    held = sum(map(len, reader.between(topic, offsets, extent.end)))
+    if held < sum(extent.end[partition] - offsets[partition] for partition in extent.end):
+        gap = (
+            f"the compacted topic {topic!r} was left unread for longer than its "
+            "delete.retention.ms, so compaction may have removed deletes that were still to be read"
+        )
+        _refuse(gap, allow_gap)
+
+
+def _refuse(gap: str, allow_gap: bool) -> None:
+    if not allow_gap:
+        advice = "To go on without them, give ", Option("allow_gap", True)
+        raise ServiceError(gap, ". ", *advice, ". ", *REBUILD)
+    log.warning("%s; going on without them", gap)
+
+
 class EdgeSource:
-    """Polls all partitions, and looks now and then for new ones and for a replaced topic."""
+    """Polls the partitions that the topic had when it ended at `ends`."""
 
     def __init__(
-        self, broker: Broker, reader: Reader, topic: str, offsets: PartitionOffsets
+        self, reader: Reader, topic: str, offsets: PartitionOffsets, ends: PartitionOffsets
     ) -> None:
-        self._broker = broker
         self._reader = reader
-        self._topic = topic
-        self._at_start = broker.extent(topic)
-        self._looked = time.monotonic()
+        self.ends_at_start = ends
         self._busy_until = 0.0
+        self._is_behind = False
         self.offsets = dict(offsets)
-        self.lag = 0
         reader.seek(topic, offsets)
 
     def poll(self) -> list[Record]:
         """The next records, or none after a short wait. `offsets` then points past them."""
-        if time.monotonic() - self._looked > _LOOK_SECONDS:
-            self._look()
         by_partition, ends = self._reader.poll(), self._reader.ends()
         moving = [p for p, end in ends.items() if p in by_partition or self.offsets[p] < end]
         self.offsets = self.offsets | {p: self._reader.position(p) for p in moving}
-        self.lag = sum(max(0, ends[partition] - self.offsets[partition]) for partition in moving)
+        self._is_behind = any(self.offsets[partition] < ends[partition] for partition in moving)
         polled = [record for records in by_partition.values() for record in records]
         sizes = (len(record.value or b"") for record in polled)
         if len(polled) >= _BACKLOG_RECORDS or sum(sizes) >= _BACKLOG_BYTES:
-            self._busy_until = time.monotonic() + _LOOK_SECONDS
+            self._busy_until = time.monotonic() + _BUSY_SECONDS
         return polled
 
     @property
     def backlog(self) -> bool:
         """Whether records are waiting. Lag alone may be a producer's open transaction."""
-        starting = any(self.offsets.get(p, 0) < end for p, end in self._at_start.end.items())
-        return starting or (self.lag > 0 and time.monotonic() < self._busy_until)
-
-    def _look(self) -> None:
-        extent = self._broker.extent(self._topic)
-        require_same_topic(self._topic, extent, self._at_start.topic_id, self.offsets)
-        if added := sorted(extent.end.keys() - self.offsets.keys()):
-            log.info("reading the new partitions %s of %r", added, self._topic)
-            self.offsets = self.offsets | dict.fromkeys(added, 0)
-            self._reader.seek(self._topic, self.offsets)
-        self._looked = time.monotonic()
+        starting = any(self.offsets.get(p, 0) < end for p, end in self.ends_at_start.items())
+        return starting or (self._is_behind and time.monotonic() < self._busy_until)

@@ -15,15 +15,15 @@ _USUAL_LIMIT = 1 << 20
 class Writer:
     """kafka-python buffers without limit, and its `flush` does not raise for a refused record."""
 
-    def __init__(self, broker: Broker, transactional_id: str | None = None) -> None:
+    def __init__(self, broker: Broker, **config: object) -> None:
         self._broker = broker
         self._rooms: dict[str, int] = {}
-        self.producer = broker.producer(transactional_id)
+        self.producer = broker.producer(**config)
 
     def room(self, topic: str) -> int:
         """The bytes that a message may have: the topic's limit, less a tenth for the framing."""
         if topic not in self._rooms:
-            limit = int(self._broker.topic_setting(topic, "max.message.bytes") or _USUAL_LIMIT)
+            limit = int(self._broker.configs(topic)[topic].get("max.message.bytes", _USUAL_LIMIT))
             self._rooms[topic] = min(limit, _USUAL_LIMIT) * 9 // 10
         return self._rooms[topic]
 

@@ -1,93 +1,142 @@
-"""The change events of Debezium and Neo4j, read as inserts, upserts and deletes of edges."""
+"""The change events of Debezium and Neo4j, as a row before and after it changed."""
 
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
 
-from warmcut.core.base.errors import Option
 from warmcut.streaming.service.errors import RecordError
-from warmcut.streaming.service.records.layout import lookup, matches
-
-Row = dict[str, Any]
+from warmcut.streaming.service.records.connect import Row, Schema, typed
+from warmcut.streaming.service.records.edge import Renamed
+from warmcut.streaming.service.records.layout import lookup
 
 _NEO4J_OPERATIONS = {"c": "c", "u": "u", "d": "d", "CREATE": "c", "UPDATE": "u", "DELETE": "d"}
+_MONGODB_TYPES = {
+    "$oid": str,
+    "$date": lambda moment: moment,
+    "$numberInt": int,
+    "$numberLong": int,
+    "$numberDouble": float,
+    "$numberDecimal": str,
+}
 
 
 @dataclass(frozen=True)
 class Change:
-    """One row of a table, or one relationship, before and after it changed."""
+    """One row of a table, or one relationship."""
 
-    envelope: Row
+    op: str
+    """c(reated), r(ead in a snapshot), u(pdated) or d(eleted); ? if the event does not say."""
     before: Row | None
     after: Row | None
     """None if it was deleted."""
-    is_update: bool
-    key: object = None
-    """What identifies the row, if none of its fields does."""
+    envelope: Row = field(default_factory=dict)
     committed: object = None
     partial: bool = False
     """Whether `before` and `after` hold only what changed."""
 
 
-def debezium(message: Row, key: bytes | None) -> Change | None:
-    """None for a logical decoding message, which is about no row."""
+def debezium(message: Row, schema: Schema, columns: Collection[str]) -> Change | None:
+    """An envelope, or a flattened row. None for a logical decoding message, which has no row."""
     op = message.get("op")
     if op == "m":
         return None
     if op == "t":
         raise RecordError("the table was truncated; that cannot be applied, so its edges stay")
+    if not ("op" in message and message.keys() & {"before", "after"}):
+        return flattened(message, schema, columns)
     if op not in ("c", "r", "u", "d"):
         raise RecordError(f"op is {op!r:.40}, where a Debezium envelope has c, r, u or d")
-    before, after = message.get("before"), message.get("after")
-    if op != "d" and not isinstance(after, dict):
+
+    def row(side: str) -> Row | None:
+        found = message.get(side)
+        if isinstance(found, str):  # a document of MongoDB, in which a null may be left out
+            found = _plain_document(msgspec.json.decode(found))
+            found = dict.fromkeys(columns) | found if op == "u" and type(found) is dict else found
+        return typed(found, schema.of(side), columns) if isinstance(found, dict) else None
+
+    after = None if op == "d" else row("after")
+    if op != "d" and after is None:
         raise RecordError("the Debezium envelope has no row in `after`")
     milliseconds = lookup(message, "source.ts_ms") or message.get("ts_ms")
-    return Change(
-        envelope=message,
-        before=before if isinstance(before, dict) else None,
-        after=None if op == "d" else after,
-        is_update=op == "u",
-        key=_primary_key(key),
-        committed=milliseconds if isinstance(milliseconds, int) else None,
-    )
+    return Change(op, row("before"), after, message, _integer(milliseconds))
 
 
-def _primary_key(key: bytes | None) -> object:
-    with suppress(ValueError, RecursionError):
-        columns = without_schema(msgspec.json.decode(key or b"null"))
-        if isinstance(columns, dict) and columns:
-            values = list(columns.values())
-            return values[0] if len(values) == 1 else msgspec.json.encode(values).decode()
-    return None
+def flattened(message: Row, schema: Schema, columns: Collection[str]) -> Change:
+    """A row as the transformation ExtractNewRecordState leaves it."""
+    row, committed = typed(message, schema, columns), _integer(message.get("__source_ts_ms"))
+    if message.get("__deleted") in ("true", True) or message.get("__op") == "d":
+        return Change("d", row, None, committed=committed)
+    return Change("?", None, row, committed=committed)
 
 
-def neo4j(message: Row, key: bytes | None) -> Change | None:
-    """None for a node's event: its relationships have events of their own."""
+def _integer(value: object) -> int | None:
+    return value if isinstance(value, int) else None
+
+
+def _plain_document(value: Any) -> Any:
+    """MongoDB's extended JSON writes 2 as {"$numberLong": "2"}."""
+    if isinstance(value, list):
+        return list(map(_plain_document, value))
+    if not isinstance(value, dict):
+        return value
+    plain = {name: _plain_document(item) for name, item in value.items()}
+    for tag in plain.keys() & _MONGODB_TYPES.keys():
+        if isinstance(plain[tag], int | str):
+            return _MONGODB_TYPES[tag](plain[tag])
+    return plain
+
+
+def neo4j(message: Row, paths: Mapping[str, str]) -> Change | list[Renamed]:
+    """A relationship's change; or for a node's event, what it does to the node's id."""
     message = _untagged(message)
     event = message.get("event")
     kind = lookup(event, "eventType")
     if kind in ("n", "NODE"):
-        return None
+        return list(_renamed(event, paths))
     operation = _NEO4J_OPERATIONS.get(str(lookup(event, "operation")))
     if not isinstance(event, dict) or kind not in ("r", "RELATIONSHIP") or operation is None:
         raise RecordError("not a Neo4j change event: see event.eventType and event.operation")
+    ends = {end: _with_joined_keys(event.get(end)) for end in ("start", "end")}
+    ends["elementId"] = event.get("elementId")
 
     def row(side: str) -> Row:
         properties = lookup(event, f"state.{side}.properties")
-        ends = {name: event.get(name) for name in ("start", "end", "elementId")}
         return (properties if isinstance(properties, dict) else {}) | ends
 
     return Change(
-        envelope={**message, "type": event.get("type"), **row("none")},
+        op=operation,
         before=None if operation == "c" else row("before"),
         after=None if operation == "d" else row("after"),
-        is_update=operation == "u",
+        envelope={**message, "type": event.get("type"), **ends},
         committed=lookup(message, "metadata.txCommitTime"),
         partial=operation == "u" and lookup(message, "metadata.captureMode") == "DIFF",
     )
+
+
+def _with_joined_keys(node: Any) -> Any:
+    """A label lists one key for each of its constraints, in no set order. Let each hold all."""
+    if isinstance(keys := lookup(node, "keys"), dict):
+        for label, listed in keys.items():
+            if isinstance(listed, list) and all(isinstance(key, dict) for key in listed):
+                joined = {name: v for key in listed for name, v in key.items() if v is not None}
+                keys[label] = [joined] * len(listed)
+    return node
+
+
+def _renamed(event: Any, paths: Mapping[str, str]) -> Iterator[Renamed]:
+    for role in "source", "target":
+        match paths[role].split(".", 4):
+            case [_, "keys", label, _, name]:
+                old, new = (
+                    lookup(lookup(event, f"state.{side}.properties"), name)
+                    for side in ("before", "after")
+                )
+                labels = event.get("labels")
+                is_ours = not isinstance(labels, list) or label in labels
+                if is_ours and old is not None and new is not None and str(old) != str(new):
+                    yield msgspec.convert({"op": "delete_node", role: old, "new": new}, Renamed)
 
 
 def _untagged(value: Any) -> Any:
@@ -99,57 +148,3 @@ def _untagged(value: Any) -> Any:
     if isinstance(tag := value.get("type"), str) and tag.isupper() and tag in value:
         return value[tag]
     return {name: _untagged(item) for name, item in value.items()}
-
-
-def without_schema(message: Any) -> Any:
-    """Kafka Connect's JSON converter may wrap a message with its schema."""
-    wrapped = isinstance(message, dict) and message.keys() in ({"schema", "payload"}, {"payload"})
-    return message["payload"] if wrapped else message
-
-
-READERS: dict[str, Callable[[Row, bytes | None], Change | None]] = {
-    "debezium": debezium,
-    "neo4j": neo4j,
-}
-
-
-def edges_of(change: Change, paths: Mapping[str, str], where: Mapping[str, list[str]]) -> list[Row]:
-    """The edge rows that bring the graph in line with `change`.
-
-    A condition on the envelope picks events. One on the row picks rows, so that an update which
-    takes a row out of the selection deletes its edge.
-    """
-    on_event = {p: values for p, values in where.items() if _is_in(change.envelope, p)}
-    on_row = {p: values for p, values in where.items() if p not in on_event}
-    if not matches(change.envelope, on_event):
-        return []
-    before, after = (
-        None if row is None else {name: lookup(row, path) for name, path in paths.items()}
-        for row in (change.before, change.after)
-    )
-    if change.partial:
-        if on_row:
-            flag = Option("where").flag
-            raise RecordError(f"{flag} on a property needs the capture mode FULL, not DIFF")
-        if lookup(before, "weight") == lookup(after, "weight"):
-            return []
-    added = [after] if after is not None and matches(change.after, on_row) else []
-    edge_id = (after or before or {}).get("id")
-    edge_id = change.key if edge_id is None else edge_id
-    if edge_id is not None:
-        if added:
-            return [added[0] | {"id": edge_id, "weight": _weight(added[0])}]
-        return [{"op": "delete", "id": edge_id}] if change.is_update or after is None else []
-    if before is None and (change.is_update or after is None):
-        raise RecordError("an update or delete needs an id, a primary key, or the row in `before`")
-    if before is not None and matches(change.before, on_row):
-        return [before | {"op": "delete", "weight": _weight(before)}, *added]
-    return added
-
-
-def _is_in(envelope: Row, path: str) -> bool:
-    return not isinstance(lookup(envelope, path), dict | None)
-
-
-def _weight(edge: Row) -> object:
-    return 1 if edge.get("weight") is None else edge["weight"]

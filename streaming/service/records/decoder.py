@@ -9,15 +9,19 @@ from typing import Any
 
 import pyarrow as pa
 
+from warmcut.core.base.errors import Option
 from warmcut.streaming.graph.batch import Batch
 from warmcut.streaming.live import LiveClustering
-from warmcut.streaming.service.errors import RecordError
+from warmcut.streaming.service.errors import RecordError, ServiceError
 from warmcut.streaming.service.kafka.reader import Record
+from warmcut.streaming.service.records.applying import apply_rows
 from warmcut.streaming.service.records.arrow import STREAM_START, ArrowReader
-from warmcut.streaming.service.records.edge import MAX_RECORD_BYTES, Edge
+from warmcut.streaming.service.records.connect import joined_id, key_columns, key_text, typed
+from warmcut.streaming.service.records.edge import MAX_RECORD_BYTES, Edge, IfHeld
 from warmcut.streaming.service.records.json import JsonReader
 from warmcut.streaming.service.records.layout import Layout
 from warmcut.streaming.service.records.rejections import Rejection
+from warmcut.streaming.service.records.rows import RowReader
 
 # Where pytz is installed, Arrow raises its KeyError for a time zone that does not exist.
 _BAD_RECORD = (ValueError, OverflowError, KeyError, pa.ArrowException)
@@ -35,20 +39,48 @@ class Decoded:
     rejections: list[Rejection] = field(default_factory=list)
     skipped: int = 0
     """Records without an edge: filtered out, or about something else."""
+    dependent: dict[int, list[Edge]] = field(default_factory=dict)
+    """By their place in `batches`, the rows of those whose effect depends on the graph."""
+
+    @property
+    def rows(self) -> int:
+        return sum(map(len, self.batches))
+
+    def apply_to(self, live: LiveClustering) -> None:
+        for place, batch in enumerate(self.batches):
+            if place in self.dependent:
+                apply_rows(live, batch, self.dependent[place])
+            else:
+                live.apply(batch)
 
 
 class Decoder:
-    """Decoding changes nothing, and gives the same answer for a record every time."""
+    """Decoding changes nothing, and gives the same answer for a record every time.
 
-    def __init__(self, layout: Layout, live: LiveClustering) -> None:
+    `compacted` and `earlier_ids` are as for `RowReader`. On a compacted topic, a record that
+    another edge's could replace raises `ServiceError`, unless `allow_gap` is given.
+    """
+
+    def __init__(
+        self,
+        layout: Layout,
+        live: LiveClustering,
+        *,
+        compacted: bool = False,
+        allow_gap: bool = False,
+        earlier_ids: str | None = None,
+    ) -> None:
         self._live = live
         self._timed = live.settings.window is not None
-        self._json = JsonReader(layout, self._timed)
+        self._is_plain = layout.format == "plain"
+        # Neo4j's connector keys a record by its element, or by all of itself.
+        self._checks_keys = compacted and not allow_gap and layout.format != "neo4j"
+        self._changes = RowReader(layout, self._timed, self._checks_keys, earlier_ids)
+        self._json = JsonReader(layout, self._timed, self._changes)
         self._arrow = ArrowReader(layout, self._timed)
-        self._expects_tombstones = layout.format != "plain"
 
     def decode(self, records: Sequence[Record]) -> Decoded:
-        if edges := self._json.read_if_simple(records):
+        if not self._checks_keys and (edges := self._json.read_if_simple(records)):
             with suppress(*_BAD_RECORD):
                 return Decoded([self._batch([edges])])
         decoded = Decoded()
@@ -56,6 +88,8 @@ class Decoder:
         for record in records:
             try:
                 rows = self._rows(record)
+                if self._checks_keys and record.value:
+                    rows = self._in_place_of_its_key(record, rows)
             except _BAD_RECORD as error:
                 decoded.rejections.append(Rejection.of(record, error))
                 continue
@@ -70,15 +104,34 @@ class Decoder:
     def _rows(self, record: Record) -> Any:
         value = record.value
         if not value:
-            if self._expects_tombstones:
-                return []
-            raise RecordError("the record has no value")
+            return self._changes.tombstone(record.key)
         if len(value) > MAX_RECORD_BYTES:
             raise RecordError(f"the record is larger than {MAX_RECORD_BYTES >> 20} MiB")
         for start, reason in _OTHER_FORMATS.items():
             if value.startswith(start):
                 raise RecordError(reason)
         return (self._arrow if value.startswith(STREAM_START) else self._json).read(record, value)
+
+    def _in_place_of_its_key(self, record: Record, rows: Any) -> Any:
+        """Compaction keeps the last record of a key, so each must say all about that key."""
+        if not len(rows):  # it is not selected, and will take the place of one that was
+            return self._changes.tombstone(record.key) if self._is_plain else rows
+        columns, schema = key_columns(record.key)
+        values = list(typed(columns, schema, columns).values())
+        names = {key_text(record.key), joined_id(values), *map(str, values[: len(values) == 1])}
+        if isinstance(rows, pa.Table):
+            ids = rows["id"].to_pylist() if "id" in rows.column_names else [None]
+        else:
+            ids = [edge.id for edge in rows if not isinstance(edge, IfHeld)]
+        if all(name is not None and str(name) in names for name in ids):
+            return rows
+        raise ServiceError(
+            f"the edges topic is compacted, and the key of its record at partition "
+            f"{record.partition}, offset {record.offset} is not the id of that record's edge, so "
+            "compaction can lose edges. Key each edge by its id, use a topic whose cleanup.policy "
+            "is delete, or give ",
+            *(Option("allow_gap", True), " to go on with whatever compaction leaves"),
+        )
 
     def _add_run(self, run: list[_Read], decoded: Decoded) -> None:
         """Join records of one kind into one batch, halving the run until its bad ones are found."""
@@ -90,6 +143,10 @@ class Decoder:
             else:
                 self._add_run(run[: len(run) // 2], decoded)
                 self._add_run(run[len(run) // 2 :], decoded)
+            return
+        edges = [edge for _, rows in run if isinstance(rows, list) for edge in rows]
+        if set(map(type, edges)) - {Edge}:
+            decoded.dependent[len(decoded.batches) - 1] = edges
 
     def _batch(self, parts: list[Any]) -> Batch:
         if isinstance(parts[0], pa.Table):

@@ -44,6 +44,26 @@ class Edge(msgspec.Struct, gc=False):
                 raise ValueError(fault)
 
 
+class IfHeld(Edge, gc=False):
+    """A row that applies only if the graph holds an edge with its id."""
+
+    now: Any = None
+    """For a delete under an earlier id, the present one. If the graph holds that, this is moot."""
+    needed: bool = False
+    """Whether the graph would be wrong if it held neither."""
+
+
+class Renamed(Edge, gc=False):
+    """The delete of a node whose edges first move to another."""
+
+    new: Id = 0
+
+
+def id_by_ends(source: object, target: object) -> str:
+    """The id that an exported row without one has until its first change event."""
+    return f"{source}\x1f{target}"
+
+
 @lru_cache(maxsize=64)
 def _missing_end(op: str | None, *given: bool) -> str | None:
     faults = missing_ends(operation(op), *given)

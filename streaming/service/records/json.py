@@ -4,7 +4,6 @@ import codecs
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -13,7 +12,6 @@ from warmcut.adapters.edges import INSERT, operation
 from warmcut.adapters.times import UNITS
 from warmcut.streaming.service.errors import RecordError
 from warmcut.streaming.service.kafka.reader import Record
-from warmcut.streaming.service.records import changes
 from warmcut.streaming.service.records.edge import (
     MAX_DEPTH,
     MAX_ID_LENGTH,
@@ -23,21 +21,23 @@ from warmcut.streaming.service.records.edge import (
     seconds_of,
 )
 from warmcut.streaming.service.records.layout import RECORD_TIME, Layout, lookup, matches
+from warmcut.streaming.service.records.rows import RowReader
 
 _STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _LONG_NUMBER = re.compile(rb"(?<!\d)\d{%d}" % MAX_ID_LENGTH)
 _SHORT = 2 * MAX_DEPTH  # the bytes of the shortest JSON that can be nested so deep
+_DELETE_MARK = b'"__deleted"'
 _decode_edge = msgspec.json.Decoder(Edge).decode
 
 
 class JsonReader:
-    def __init__(self, layout: Layout, timed: bool) -> None:
+    def __init__(self, layout: Layout, timed: bool, rows: RowReader) -> None:
         self._layout = layout
         self._paths = layout.paths(timed)
         self._timed, self._per_second = timed, UNITS[layout.time_unit]
-        self._read_change = changes.READERS.get(layout.format)
+        self._rows = rows
         # Our own field names go straight from bytes to edges, with no dictionary in between.
         is_native = layout.format == "plain" and not layout.fields and not layout.where
         self._native = msgspec.json.Decoder(Edge | list[Edge]).decode if is_native else None
@@ -47,18 +47,22 @@ class JsonReader:
         values = [record.value or b"" for record in records]
         if self._native and not self._timed and max(map(len, values), default=0) <= _SHORT:
             with suppress(ValueError):
-                return list(map(_decode_edge, values))
+                return None if _DELETE_MARK in b"".join(values) else list(map(_decode_edge, values))
         return None
 
     def read(self, record: Record, value: bytes) -> list[Edge]:
         value = value.removeprefix(codecs.BOM_UTF8)
         if len(value) > _SHORT:
             _check_depth(value)
+        may_be_row = (
+            (record.key or b"")[:1] == b"{" or _DELETE_MARK in value or b'"payload"' in value
+        )
+        native = None if may_be_row else self._native
         try:
-            found = self._native(value) if self._native else self._mapped(record, value)
+            found = native(value) if native else self._mapped(record, value)
         except msgspec.ValidationError as error:
             raise RecordError(str(error)) from None
-        except (msgspec.DecodeError, UnicodeError) as error:
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise RecordError(f"broken JSON: {error}") from None
         edges = found if isinstance(found, list) else [found]
         if len(value) > MAX_ID_LENGTH and _LONG_NUMBER.search(value):
@@ -72,30 +76,15 @@ class JsonReader:
         found = msgspec.json.decode(value)
         edges: list[Edge] = []
         for message in found if isinstance(found, list) else [found]:
-            # Databases write decimals as text.
-            strict = self._read_change is None
-            edges += (
-                msgspec.convert(row, Edge, strict=strict) for row in self._rows(record, message)
-            )
+            is_plain = self._layout.format == "plain"
+            if is_plain and not isinstance(message, dict):
+                raise RecordError("the message is not a JSON object")
+            if not is_plain or self._rows.is_row(record.key, message):
+                edges += self._rows.read(record.key, message)
+            elif matches(message, self._layout.where):
+                row = {name: lookup(message, path) for name, path in self._paths.items()}
+                edges.append(msgspec.convert(row, Edge))
         return edges
-
-    def _rows(self, record: Record, message: Any) -> list[changes.Row]:
-        if self._read_change and (message := changes.without_schema(message)) is None:
-            return []
-        if not isinstance(message, dict):
-            raise RecordError("the message is not a JSON object")
-        if self._read_change is None:
-            row = {name: lookup(message, path) for name, path in self._paths.items()}
-            return [row] if matches(message, self._layout.where) else []
-        if (change := self._read_change(message, record.key)) is None:
-            return []
-        rows = changes.edges_of(change, self._paths, self._layout.where)
-        if self._timed and "time" not in self._layout.fields:
-            committed = change.committed
-            if isinstance(committed, int):
-                committed = committed * self._per_second / UNITS["ms"]
-            rows = [row | {"time": committed} if row.get("time") is None else row for row in rows]
-        return rows
 
     def _set_time(self, edge: Edge, record: Record) -> None:
         if self._paths.get("time") == RECORD_TIME:

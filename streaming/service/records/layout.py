@@ -11,6 +11,9 @@ FORMATS = ("plain", "debezium", "neo4j")
 RECORD_TIME = "@record"
 """As the path of `time`: the timestamp of the Kafka record."""
 
+BY_ENDS = "@ends"
+"""In place of the id column of an export that has none."""
+
 _PRESETS = {"neo4j": {"source": "start.elementId", "target": "end.elementId", "id": "elementId"}}
 
 

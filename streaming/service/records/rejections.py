@@ -15,13 +15,13 @@ from warmcut.core.base.errors import Option
 from warmcut.streaming.service.kafka.reader import Record
 from warmcut.streaming.service.logs import log
 from warmcut.streaming.service.records.arrow import STREAM_START
-from warmcut.streaming.service.records.changes import without_schema
+from warmcut.streaming.service.records.connect import unwrapped
 from warmcut.streaming.service.records.layout import Layout, paths_in
 
 # JSON may write a byte as six, and the result must fit a message of 1 MiB.
 _KEPT_BYTES = 64 << 10
 _KEPT_CHARACTERS = 1024
-_NEARLY_ALL = 0.9
+NEARLY_ALL = 0.9
 _QUIET_SECONDS = 30.0
 _FIELDS_SHOWN = 30
 
@@ -57,29 +57,32 @@ class Rejection(msgspec.Struct):
         return msgspec.structs.replace(self, value=self.value[:kept], truncated=True)
 
 
-def mismatch(
-    layout: Layout, records: Sequence[Record], rejected: Sequence[Rejection]
-) -> str | None:
-    """The expected and the seen fields, if nearly all of `records` were rejected."""
-    if not rejected or len(rejected) < _NEARLY_ALL * len(records):
-        return None
-    last = rejected[-1]
+def mismatch(layout: Layout, records: Sequence[Record], last: Rejection) -> str:
+    """Why one of `records` was rejected, with the fields that were expected and seen."""
     sample = next(r for r in records if (r.partition, r.offset) == (last.partition, last.offset))
     paths = layout.paths(timed=False)
     seen = ", ".join(repr(name[:80]) for name in _fields_in(sample.value or b"")) or "no fields"
     return (
-        f"{len(rejected)} of {len(records)} records were rejected ({last.reason}). Expected the "
+        f"{last.reason}. Expected the "
         f"fields {paths['source']!r} and {paths['target']!r} in the format {layout.format}, "
         f"and saw {seen}. See {Option('field').flag} and {Option('format').flag}"
     )
+
+
+def summary(layout: Layout, records: Sequence[Record], rejected: Sequence[Rejection]) -> str:
+    """A line on some rejections, with the fields if nearly all of `records` were rejected."""
+    is_nearly_all = len(rejected) >= NEARLY_ALL * len(records)
+    why = mismatch(layout, records, rejected[-1]) if is_nearly_all else rejected[-1].reason
+    return f"{len(rejected)} of {len(records)} records were rejected ({why})"
 
 
 def _fields_in(value: bytes) -> list[str]:
     with suppress(ValueError, OSError, RecursionError, pa.ArrowException):
         if value.startswith(STREAM_START):
             return list(pa.ipc.open_stream(value).schema.names[:_FIELDS_SHOWN])
-        found = without_schema(msgspec.json.decode(value))
+        found = unwrapped(msgspec.json.decode(value))[0]
         first = found[0] if isinstance(found, list) and found else found
+        first = first.get("after") or first if isinstance(first, dict) else None
         if isinstance(first, dict):
             return list(islice(paths_in(first), _FIELDS_SHOWN))
     return []
@@ -93,10 +96,7 @@ class RejectionLog:
         self._logged = {"some": -_QUIET_SECONDS, "nearly all": -_QUIET_SECONDS}
 
     def note(self, records: Sequence[Record], rejected: Sequence[Rejection]) -> None:
-        kind = "nearly all" if len(rejected) >= _NEARLY_ALL * len(records) else "some"
+        kind = "nearly all" if len(rejected) >= NEARLY_ALL * len(records) else "some"
         if rejected and time.monotonic() - self._logged[kind] >= _QUIET_SECONDS:
             self._logged[kind] = time.monotonic()
-            plain = (
-                f"{len(rejected)} of {len(records)} records were rejected ({rejected[-1].reason})"
-            )
-            log.warning("%s", mismatch(self._layout, records, rejected) or plain)
+            log.warning("%s", summary(self._layout, records, rejected))

@@ -2,23 +2,18 @@
 
 import base64
 import json
-from collections import namedtuple
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
 import pytest
+from messages import NOW, edge, envelope, read, records, relationship
 from msgspec.json import encode
 
 from warmcut.adapters.options import ROLES
-from warmcut.streaming.live import LiveClustering
-from warmcut.streaming.service.records.decoder import Decoder
 from warmcut.streaming.service.records.layout import FORMATS, Layout
-from warmcut.streaming.service.records.rejections import mismatch
-
-Record = namedtuple("Record", "partition offset timestamp key value")
-NOW = 1_750_000_000
+from warmcut.streaming.service.records.rejections import summary
 
 
 def arrow(compression=None, **columns):
@@ -27,28 +22,6 @@ def arrow(compression=None, **columns):
     with pa.ipc.new_stream(sink, table.schema, options=options) as stream:
         stream.write_table(table)
     return sink.getvalue().to_pybytes()
-
-
-def records(messages):
-    """A message is JSON, bytes, None, or a pair of a key and one of those."""
-    pairs = [message if isinstance(message, tuple) else (None, message) for message in messages]
-    raw = [[m if isinstance(m, bytes | None) else json.dumps(m).encode() for m in p] for p in pairs]
-    return [Record(0, offset, NOW * 1000, *pair) for offset, pair in enumerate(raw)]
-
-
-def read(messages, layout=None, **settings):
-    """The pairs of the graph that the messages give, and the rejections."""
-    live = LiveClustering(text_ids=True, **settings)
-    decoded = Decoder(layout or Layout(), live).decode(records(messages))
-    for batch in decoded.batches:
-        live.apply(batch)
-    rows = live.graph().to_arrow().to_pylist()
-    pairs = {"-".join(sorted(map(str, [r["source"], r["target"]]))): r["weight"] for r in rows}
-    return pairs, decoded.rejections
-
-
-def edge(source, target, **fields):
-    return {"source": source, "target": target, **fields}
 
 
 def test_objects_arrays_and_arrow_add_up_in_order():
@@ -182,11 +155,11 @@ def test_a_rejection_keeps_the_record_and_fits_a_message():
 
 def test_nearly_all_rejected_names_the_expected_and_the_seen_fields():
     messages = [{"from": 1, "to": {"id": 2}}] * 10
-    hint = mismatch(Layout(), records(messages), read(messages)[1])
+    hint = summary(Layout(), records(messages), read(messages)[1])
     assert "'source' and 'target'" in hint
     assert "'from', 'to.id'" in hint
     messages += [edge(1, 2)] * 10
-    assert mismatch(Layout(), records(messages), read(messages)[1]) is None
+    assert "Expected" not in summary(Layout(), records(messages), read(messages)[1])
 
 
 def test_nested_paths_and_filters_work_on_json_and_arrow():
@@ -222,108 +195,3 @@ def test_a_window_reads_times_of_every_kind_and_refuses_the_future():
     assert [rejection.offset for rejection in rejections] == [5, 6, 7, 8]
     assert "--time-unit" in rejections[0].reason
     assert read([edge(1, 2)], Layout(fields={"time": "@record"}), window=60) == ({"1-2": 1}, [])
-
-
-FOLLOWS = Layout("debezium", {"source": "a", "target": "b"})
-
-
-def envelope(op, before=None, after=None, table="follows", ts_ms=NOW * 1000):
-    return {"op": op, "before": before, "after": after, "source": {"table": table, "ts_ms": ts_ms}}
-
-
-def test_debezium_rows_are_followed_by_their_id():
-    first, second = {"id": 1, "a": 1, "b": 2, "weight": "2.50"}, {"id": 2, "a": 2, "b": 1}
-    messages = [
-        *[envelope("r", after=row) for row in (first, second, first)],
-        {"schema": {}, "payload": envelope("c", after={"id": 3, "a": 3, "b": 4})},
-        envelope("u", after={"id": 3, "a": 3, "b": 5, "weight": 4}),
-        envelope("d", before={"id": 2, "a": 0, "b": None}),  # the default replica identity
-        ({"id": 2}, None),
-        {"schema": None, "payload": None},
-        {"op": "m", "message": {}},
-    ]
-    assert read(messages, FOLLOWS) == ({"1-2": 2.5, "3-5": 4}, [])
-
-
-def test_debezium_rows_without_an_id_go_by_primary_key_or_by_their_old_values():
-    there, back = {"a": 1, "b": 2}, {"a": 2, "b": 1}
-    keyed = [
-        *[(row, envelope("r", after=row)) for row in (there, back, there)],
-        (there, envelope("u", after=there | {"weight": 5})),
-        ({"schema": {}, "payload": back}, envelope("d", before=back)),
-    ]
-    keyless = [
-        *[envelope("c", after=row) for row in (there, back)],
-        envelope("u", there, there | {"weight": 5}),
-        envelope("d", back),
-    ]
-    assert read(keyed, FOLLOWS) == read(keyless, FOLLOWS) == ({"1-2": 5}, [])
-
-
-def test_debezium_events_that_cannot_be_applied_are_rejected():
-    messages = [envelope("t"), envelope("u", after={"a": 1, "b": 2}), envelope("c"), edge(1, 2)]
-    reasons = [rejection.reason for rejection in read(messages, FOLLOWS)[1]]
-    for reason, word in zip(reasons, ["truncated", "primary key", "after", "op"], strict=True):
-        assert word in reason
-
-
-def test_a_filter_drops_rows_that_leave_it_and_ignores_other_tables():
-    layout = Layout("debezium", FOLLOWS.fields, {"source.table": ["follows"], "on": ["true"]})
-    rows = [{"id": i, "a": 0, "b": i, "on": True} for i in (1, 2, 3)]
-    messages = [
-        *[envelope("c", after=row) for row in rows],
-        envelope("u", after=rows[0] | {"on": False}),
-        envelope("d", before={"id": 2}, table="users"),
-        envelope("d", before={"id": 3}),
-    ]
-    assert read(messages, layout) == ({"0-2": 1}, [])
-
-
-def test_change_events_are_timed_by_their_commit():
-    old = envelope("c", after={"id": 1, "a": 1, "b": 2}, ts_ms=(NOW - 100) * 1000)
-    new = envelope("c", after={"id": 2, "a": 3, "b": 4})
-    assert read([old, new], FOLLOWS, window=60) == ({"3-4": 1}, [])
-
-
-def relationship(operation, name, end, before=None, after=None, mode="FULL", **event):
-    def node(name):
-        return {"elementId": name, "labels": ["Person"], "keys": {"Person": [{"id": name.upper()}]}}
-
-    state = {"before": before, "after": after}
-    return {
-        "id": "A2pK",
-        "metadata": {"captureMode": mode, "txCommitTime": "2025-06-15T15:06:40Z"},
-        "event": {
-            "elementId": name,
-            "eventType": "r",
-            "operation": operation,
-            "type": "KNOWS",
-            "start": node("a"),
-            "end": node(end),
-            "state": {
-                side: row if row is None else {"properties": row} for side, row in state.items()
-            },
-        }
-        | event,
-    }
-
-
-def test_neo4j_relationship_events():
-    extended = {"weight": {"type": "F64", "F64": 1.5, "I64": None}}
-    messages = [
-        relationship("c", "5:1", "b", after={"weight": 2}),
-        relationship("c", "5:2", "b", after={}),
-        relationship("CREATE", "5:3", "c", after=extended, eventType="RELATIONSHIP"),
-        relationship("c", "5:4", "d", after={}, type="BLOCKS"),
-        relationship("u", "5:1", "b", {"weight": 2}, {"weight": 7}),
-        relationship("u", "5:1", "b", {"note": "x"}, {"note": "y"}, mode="DIFF"),
-        relationship("d", "5:2", "b", before={}),
-        {"event": {"eventType": "n", "operation": "c", "elementId": "e"}},
-    ]
-    knows = {"type": ["KNOWS"]}
-    expected = ({"a-b": 7, "a-c": 1.5}, [])
-    assert read(messages, Layout("neo4j", where=knows)) == expected
-    assert read(messages, Layout("neo4j", where=knows), window=60) == expected
-    keys = {"source": "start.keys.Person.0.id", "target": "end.keys.Person.0.id"}
-    assert read(messages, Layout("neo4j", keys, knows))[0] == {"A-B": 7, "A-C": 1.5}
-    assert "Neo4j" in read([edge(1, 2)], Layout("neo4j"))[1][0].reason

@@ -160,11 +160,31 @@ def test_lost_state_keeps_the_ids_and_corrects_stale_labels(stream):
     assert stream.rejected() == [(0, 0), (0, 3), (0, 5)]
 
 
-def test_a_rebuild_says_so_when_its_settings_reject_the_records(stream, caplog):
+@pytest.mark.parametrize(
+    ("layout", "message"),
+    [
+        (Layout(fields={"source": "sorce"}), "Expected the fields 'sorce' and 'target'"),
+        (Layout(where={"kind": ["lkie"]}), "0 of the 10 clustered nodes, and 0 edges, against 20"),
+        (Layout(fields={"target": "source"}), "--replace-labels"),
+    ],
+)
+@pytest.mark.parametrize("start_from", [None, "earliest"])
+def test_a_second_instance_with_a_typo_changes_nothing(stream, layout, message, start_from):
+    stream.create().send(clique(A) + clique(B))
+    stream.serve()
+    before = stream.labels(stream.epoch(total_weight=20))
+    second = stream.serve(state=stream.folder / "other", layout=layout, start_from=start_from)
+    assert message in with_flags(second.failure())
+    assert not (stream.folder / "other/checkpoint").exists()
+    stream.send([{"source": 0, "target": 1}])
+    assert stream.labels(stream.epoch(total_weight=21)) == before
+
+
+def test_a_much_smaller_graph_replaces_the_labels_when_asked(stream):
     first_epoch(stream)
-    shutil.rmtree(stream.folder / "state")
-    stream.serve(layout=Layout(fields={"source": "from"})).ready()
-    assert "Expected the fields 'from' and 'target'" in caplog.text
+    layout = Layout(where={"source": ["0"]})
+    stream.serve(state=stream.folder / "other", layout=layout, replace_labels=True)
+    assert stream.labels(stream.epoch(edges=4)).keys() == set("01234")
 
 
 def test_a_deleted_labels_topic_is_filled_again_with_the_same_ids(stream):
@@ -225,8 +245,9 @@ def test_a_recreated_topic_stops_the_service(stream):
     stream.create().send(clique(A))
     service = stream.serve()
     stream.epoch(total_weight=10)
-    stream.delete(stream.topics.edges)
-    stream.create()
+    stream.admin.delete_topics([stream.topics.edges])
+    # The local broker may have made it again for the service's fetch.
+    stream.admin.create_topics([stream.topics.edges], raise_errors=False, wait_for_metadata=True)
     assert isinstance(service.failure(), ServiceError)
     stream.connect()
     stream.send([b"bad", clique(B)])

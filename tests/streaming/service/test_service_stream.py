@@ -4,6 +4,7 @@ import json
 import threading
 
 import pyarrow.parquet as pq
+import pytest
 from brokers import clique, eventually, groups
 from kafka import KafkaProducer
 
@@ -177,10 +178,21 @@ def test_a_second_sink_catches_up_without_holding_the_stream(stream):
         eventually(lambda: database.stored == expected)
 
 
-def test_the_log_names_the_fields_when_nearly_all_is_rejected(stream, caplog):
-    stream.create().send([{"from": 1, "to": 2}] * 20)
+@pytest.mark.parametrize("is_running", [False, True])
+def test_a_new_state_that_rejects_nearly_all_stops_and_names_the_fields(stream, is_running):
+    service = stream.create().serve().ready() if is_running else stream.create()
+    stream.send([{"from": 1, "to": 2}] * 20)
+    failure = str((service if is_running else stream.serve()).failure())
+    assert "Expected the fields 'source' and 'target'" in failure
+    assert "saw 'from', 'to'" in failure
+    assert bool(stream.partitions(stream.topics.labels)) == is_running
+
+
+def test_a_state_that_has_worked_goes_on_through_any_number_of_bad_records(stream, caplog):
+    stream.create().send([{"from": 1, "to": 2}] * 20 + clique(LEFT))
     stream.serve()
-    stream.epoch(nodes=0)
-    assert stream.rejected() == [(0, offset) for offset in range(20)]
-    assert "Expected the fields 'source' and 'target'" in caplog.text
+    stream.epoch(edges=10)
+    stream.send([{"from": 1, "to": 2}] * 200)
+    stream.caught_up()
+    assert len(stream.rejected()) == 220
     assert "saw 'from', 'to'" in caplog.text

@@ -1,0 +1,96 @@
+"""Making and mending the output topics, and noticing when any topic changes."""
+
+import time
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from kafka import errors
+
+from warmcut.streaming.service.errors import TopicsChanged
+from warmcut.streaming.service.kafka.broker import Broker
+from warmcut.streaming.service.kafka.source import is_same_topic
+from warmcut.streaming.service.kafka.start import PartitionOffsets
+from warmcut.streaming.service.logs import log
+from warmcut.streaming.service.settings import Topics
+
+POLICY = "cleanup.policy"
+_LOOK_SECONDS = 1.0
+_HOUR_MS, _WEEK_MS = str(3_600_000), str(604_800_000)
+# A start reads the labels whole, and Kafka compacts no segment that is still being written.
+_SHORT_SEGMENTS = {"segment.ms": _HOUR_MS}
+# Compaction waits an hour, so that a reader who keeps up sees every epoch whole.
+_LABELS_TUNING = _SHORT_SEGMENTS | {"min.compaction.lag.ms": _HOUR_MS}
+# Transaction markers stay in a topic as long as tombstones do.
+_PROGRESS_TUNING = _SHORT_SEGMENTS | {"delete.retention.ms": _HOUR_MS}
+
+
+def create_output_topics(broker: Broker, topics: Topics) -> None:
+    """Create them, or mend their settings. Their records must be known to be the service's."""
+    wanted = [
+        # A broker may compact by default, and would then refuse these records, which have no key.
+        (topics.events, "delete", {}, 1),
+        (topics.rejected, "delete", {}, 1),
+        (topics.labels, "compact", _LABELS_TUNING, -1),
+        (topics.progress, "compact", _PROGRESS_TUNING, 1),
+    ]
+    for topic, policy, tuning, partitions in wanted:
+        try:
+            broker.ensure_topic(topic, {POLICY: policy} | tuning, partitions)
+        except (errors.PolicyViolationError, errors.InvalidConfigurationError):
+            # Some hosted clusters allow no tuning.
+            broker.ensure_topic(topic, {POLICY: policy}, partitions)
+    found = broker.configs(*topics.outputs)
+    for topic, policy, tuning, _ in wanted:
+        _mend(broker, topic, found[topic], policy, tuning)
+
+
+def _mend(
+    broker: Broker, topic: str, found: Mapping[str, str], policy: str, tuning: Mapping[str, str]
+) -> None:
+    """A reader who came first may have had the broker create the topic, with its defaults."""
+    if found.get(POLICY, policy) != policy:
+        if broker.configure(topic, {POLICY: policy}):
+            log.info("set the %s of %r to %s", POLICY, topic, policy)
+            broker.configure(topic, tuning)
+        else:
+            log.warning("%r needs the %s %s, and we may not set it", topic, POLICY, policy)
+    elif tuning and found.get("segment.ms") == _WEEK_MS:  # Kafka's default
+        broker.configure(topic, _SHORT_SEGMENTS)
+
+
+class Shape(NamedTuple):
+    topic_id: str | None
+    partitions: int
+    policy: str | None
+
+
+def shapes(broker: Broker, topics: Topics) -> dict[str, Shape]:
+    """What recovery relies on, for each of the service's topics that exists."""
+    names = topics.edges, *topics.outputs
+    described, configs = broker.describe(*names), broker.configs(*names)
+    return {name: Shape(*found, configs[name].get(POLICY)) for name, found in described.items()}
+
+
+def watch(
+    broker: Broker,
+    topics: Topics,
+    before: Mapping[str, Shape],
+    offsets: Callable[[], PartitionOffsets],
+    note_ends: Callable[[PartitionOffsets], None],
+) -> None:
+    """Report the edges topic's ends until the connection closes, and interrupt it on a change.
+
+    This needs a thread of its own: the service's may be waiting to write to a deleted topic.
+    """
+    try:
+        while not broker.interruption:
+            now = shapes(broker, topics)
+            if changed := [name for name in {*before, *now} if before.get(name) != now.get(name)]:
+                raise TopicsChanged(f"the topic {changed[0]!r} has changed")
+            read, extent = offsets(), broker.extent(topics.edges)
+            if not is_same_topic(extent, before[topics.edges].topic_id, read):
+                raise TopicsChanged(f"the topic {topics.edges!r} has changed")
+            note_ends(extent.end)
+            time.sleep(_LOOK_SECONDS)
+    except Exception as error:
+        broker.interruption = broker.interruption or error

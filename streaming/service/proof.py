@@ -1,0 +1,63 @@
+"""What a new state must show before it may publish, so that a typo cannot wipe the labels."""
+
+from collections.abc import Sequence
+
+from warmcut.core.base.errors import Option
+from warmcut.streaming.live import LiveClustering
+from warmcut.streaming.service.errors import ServiceError
+from warmcut.streaming.service.kafka.published import Label
+from warmcut.streaming.service.kafka.reader import Record
+from warmcut.streaming.service.records.decoder import Decoded
+from warmcut.streaming.service.records.layout import Layout
+from warmcut.streaming.service.records.rejections import NEARLY_ALL, mismatch
+
+_ENOUGH_REJECTED = 10  # to tell wrong settings from a stray record
+_FAR = 2
+
+
+class InputTrial:
+    """Passed, for good, once more than a tenth of the records so far could be read."""
+
+    def __init__(self, layout: Layout, passed: bool) -> None:
+        self._layout = layout
+        self._passed = passed
+        self._read = self._rejected = 0
+        self._hint = ""
+        self._counted: dict[int, int] = {}
+
+    def note(self, records: Sequence[Record], decoded: Decoded) -> bool:
+        """Count a poll, unless it has been counted, and say if the trial is passed."""
+        if self._passed or all(r.offset <= self._counted.get(r.partition, -1) for r in records):
+            return self._passed
+        self._counted |= {record.partition: record.offset for record in records}
+        self._read += len(records) - decoded.skipped
+        self._rejected += len(decoded.rejections)
+        if decoded.rejections:
+            self._hint = mismatch(self._layout, records, decoded.rejections[-1])
+        self._passed = self._rejected < NEARLY_ALL * self._read
+        return self._passed
+
+    def require_readable(self) -> None:
+        if not self._passed and self._rejected >= _ENOUGH_REJECTED:
+            raise ServiceError(
+                f"{self._rejected:,} of {self._read:,} records were rejected ({self._hint}), so "
+                "no label was changed. To pass over bad records, give ",
+                Option("start_from"),
+            )
+
+
+def require_near(live: LiveClustering, labels: Sequence[Label], edges: int | None) -> None:
+    """Refuse a graph that is not the one of `labels`, which had `edges` pairs if that is known."""
+    ours = live.stats().edges
+    clustered = [label.node for label in labels if label.cluster >= 0]
+    kept = int((live.labels(clustered) >= 0).sum())
+    # Labels can lag behind deletes by an epoch, but the number of edges does not.
+    lacks_nodes = kept * _FAR < len(clustered) and ours != edges
+    if lacks_nodes or (edges is not None and max(ours, edges) > _FAR * min(ours, edges)):
+        theirs = "" if edges is None else f", against {edges:,}"
+        raise ServiceError(
+            f"the rebuilt graph is far from the published one, so no label was changed: it has "
+            f"{kept:,} of the {len(clustered):,} clustered nodes, and {ours:,} edges{theirs}. "
+            "Check the settings with ",
+            *(Option("dry_run"), ". If they are meant, give ", Option("replace_labels", True)),
+        )

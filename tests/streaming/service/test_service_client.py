@@ -1,0 +1,88 @@
+"""What the service assumes of kafka-python, and the settings that it hands to it."""
+
+import inspect
+import re
+import zlib
+from pathlib import Path
+from pkgutil import resolve_name
+
+import pytest
+from kafka.net.sasl.oauth import AbstractTokenProvider
+
+from warmcut.core.base.errors import InputError
+from warmcut.streaming.service.kafka.clients import checked_options
+from warmcut.streaming.service.settings import BrokerSettings
+
+# The checksum of the source that compat.py was written against. When one fails, read the new
+# source, bring compat.py in line, run `make test-servers`, and only then change the number.
+INTERNALS = {
+    "admin.client:KafkaAdminClient._send_request_to_controller": 1709030332,
+    "cluster:ClusterMetadata": 3220419146,
+    "consumer.fetcher:Fetcher.PartitionRecords": 206841393,
+    "net.compat:KafkaNetClient": 1550733423,
+    "net.connection:KafkaConnection": 3499234478,
+    "net.manager:KafkaConnectionManager": 2980894529,
+    "net.selector:NetworkSelector.close": 1985294715,
+    "producer.kafka:KafkaProducer.send": 3987022291,
+    "producer.producer_batch:ProducerBatch": 2756893471,
+    "producer.record_accumulator:RecordAccumulator": 368281644,
+    "producer.sender:Sender._maybe_send_pending_request": 3081913432,
+    "producer.transaction_manager:InitProducerIdHandler": 3454044450,
+    "record.memory_records:MemoryRecordsBuilder": 1583664409,
+}
+
+
+@pytest.mark.parametrize(("name", "checksum"), INTERNALS.items())
+def test_the_internals_of_the_client_are_as_they_were(name, checksum):
+    assert zlib.crc32(inspect.getsource(resolve_name(f"kafka.{name}")).encode()) == checksum
+
+
+def test_one_module_holds_every_use_of_the_internals():
+    inner_import = r"^ *(from|import) kafka\.(?!(errors|admin|partitioner) )"
+    inner_attribute = r"(producer|consumer|admin)\._"
+    root = Path(__file__).parents[3]
+    files = [*(root / "streaming").rglob("*.py"), *(root / "plugin").rglob("*.py")]
+    use = re.compile(f"{inner_import}|{inner_attribute}", re.MULTILINE)
+    assert [file.name for file in files if use.search(file.read_text("utf-8"))] == ["compat.py"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        " ",
+        ":9092",
+        "a:",
+        "a:0",
+        "a:65536",
+        "a:1,",
+        ",a:1",
+        "a:1,,b:1",
+        "a:x",
+        "a:1 b:1",
+        "a:-1",
+    ],
+)
+def test_a_bad_address_is_refused_before_any_client_sees_it(text):
+    with pytest.raises(InputError, match="must be HOST:PORT"):
+        BrokerSettings(text)
+
+
+def test_good_addresses_and_no_password_in_a_refusal():
+    addresses = ["kafka-1.internal:9092", "SSL://b:65535", "[::1]:1", "kafka_2"]
+    assert BrokerSettings(", ".join(addresses)).addresses == addresses
+    with pytest.raises(InputError, match=r"holds 'a:1'$"):
+        BrokerSettings("user:secret@a:1")
+
+
+class Tokens(AbstractTokenProvider):
+    def token(self):
+        return "token"
+
+
+def test_a_token_provider_is_named_as_a_class():
+    login, name = {"sasl_mechanism": "oauthbearer"}, "sasl_oauth_token_provider"
+    assert isinstance(checked_options(login | {name: f"{__name__}:Tokens"})[name], Tokens)
+    for given in {}, {name: "no.such:Class"}:
+        with pytest.raises(InputError, match="MODULE:CLASS"):
+            checked_options(login | given)
