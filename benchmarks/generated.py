@@ -51,3 +51,14 @@ def mesh(*shape):
     lines = [np.moveaxis(nodes, axis, 0) for axis in range(len(shape))]
     ends = [np.concatenate([line[part].ravel() for line in lines]) for part in np.s_[:-1, 1:]]
     return table(*ends)
+
+
+def blocks(sizes, degree, mixing, seed=0):
+    """A block model's edges, and each node's block. A share `mixing` of edges ignores them."""
+    rng = np.random.default_rng(seed)
+    truth = rng.permutation(np.repeat(range(len(sizes)), sizes))
+    members, bounds = np.argsort(truth), np.cumsum([0, *sizes])
+    source = rng.integers(len(truth), size=len(truth) * degree // 2)
+    inside = members[rng.integers(bounds[truth[source]], bounds[truth[source] + 1])]
+    target = np.where(rng.random(len(source)) < mixing, rng.permutation(source), inside)
+    return pa.table({"source": source, "target": target}), truth

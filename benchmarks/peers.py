@@ -1,11 +1,15 @@
 """Other libraries' clusterings of a warmcut Graph. Each is built first, and timed when called."""
 
 import random
+import re
+import subprocess
+import tempfile
 import warnings
 
 import igraph
 import networkit
 import numpy as np
+import scipy
 from sklearn.cluster import spectral_clustering
 
 
@@ -45,3 +49,13 @@ def scikit_learn(graph, k, solver="lobpcg", rounding="kmeans"):
             )
 
     return run
+
+
+def gve_leiden(graph, binary):
+    """The seconds and modularity that GVE-Leiden's own program reports: means of its runs."""
+    with tempfile.NamedTemporaryFile(suffix=".mtx") as file:
+        matrix = scipy.sparse.tril(graph.to_scipy())
+        scipy.io.mmwrite(file.name, matrix, field="real", symmetry="symmetric")
+        output = subprocess.check_output([binary, file.name, "1", "1"], text=True)
+    found = re.search(r"\{([\d.]+)ms.* ([\d.]+) modularity.*leidenStatic", output)
+    return float(found[1]) / 1000, float(found[2])

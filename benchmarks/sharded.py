@@ -33,9 +33,9 @@ def workers(count, memory_limit=0):
 
 
 @contextmanager
-def planted_files(data, nodes, parts):
+def planted_files(data, nodes, parts, **shape):
     """A folder of Parquet files, and each node's cluster."""
-    source, target, truth = data.planted(nodes, CLUSTERS)
+    source, target, truth = data.planted(nodes, CLUSTERS, **shape)
     with tempfile.TemporaryDirectory() as folder:
         for at, ends in enumerate(np.array_split(np.stack([source, target]), parts, axis=1)):
             table = pa.table(list(ends), names=["source", "target"])
@@ -108,7 +108,8 @@ def sent_bytes(dask_worker):
 
 def traffic(data, _):
     header("Workers", "Stage", "Steps", "Bytes a step, for each node and worker", "MB in all")
-    with planted_files(data, 1_000_000, 4) as (folder, truth):
+    # So faint that the filter runs.
+    with planted_files(data, 200_000, 4, mixing=0.85) as (folder, truth):
         for count in 2, 4:
             with workers(count) as client:
                 marks = []

@@ -14,7 +14,15 @@ from sklearn.metrics import adjusted_rand_score
 
 import warmcut
 
-OTHER_BENCHMARKS = ["kernel", "adapters", "stream_speed", "service_speed", "methods", "databases"]
+OTHER_BENCHMARKS = [
+    "suite",
+    "kernel",
+    "adapters",
+    "stream_speed",
+    "service_speed",
+    "methods",
+    "databases",
+]
 
 
 def race(name, graph, truth, ks, rivals, repeats=3):
@@ -47,14 +55,6 @@ def hundred_thousand(data):
     race("`planted(100_000, 50)`", graph, truth, [50], rivals, repeats=7)
 
 
-def public(data):
-    graph = warmcut.to_graph(data.edges("com-dblp"))
-    race("com-dblp", graph, None, [250, None], [("igraph Leiden", peers.leiden(graph))], repeats=7)
-    for name in ["gc-snowball-50000", "facebook-wall", "pubmed", "cora"]:
-        graph = warmcut.to_graph(data.edges(name))
-        race(name, graph, None, [None], [("igraph Leiden", peers.leiden(graph))], repeats=7)
-
-
 def scaling(data, sizes):
     header(
         "Nodes", "Edges", "k", "Seconds", "Seconds per 10M edges", "Peak GB above the graph", "ARI"
@@ -72,7 +72,7 @@ def scaling(data, sizes):
 
 
 if __name__ == "__main__":
-    races = {part.__name__: part for part in (million, hundred_thousand, public)}
+    races = {part.__name__: part for part in (million, hundred_thousand)}
     growth = {
         "edges": [(nodes, 200) for nodes in (100_000, 1_000_000, 10_000_000)],
         "k": [(1_000_000, k) for k in (20, 500, 2000)],

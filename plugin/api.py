@@ -73,4 +73,4 @@ def cluster(
             return cluster_on_dask(graph, reading, meaning, options)
         built = load_graph(graph, reading, meaning)
         adjacency, position = built.canonical()
-        return Clustering(solve(adjacency, options)[position], built)
+        return Clustering(solve(adjacency, options)[position], built, method=options)

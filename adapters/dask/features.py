@@ -14,10 +14,10 @@ from warmcut.core.base.arrays import Floats, Indices, Signals
 from warmcut.core.base.groups import renumber
 from warmcut.core.spectral.cells import cell_centres, draw_sample
 from warmcut.core.spectral.chebyshev import Filter
-from warmcut.core.spectral.features import regularizer_for, signal_count
+from warmcut.core.spectral.features import PROBES, SIGNALS, regularizer_for
 from warmcut.core.spectral.kmeans import nearest
 from warmcut.core.spectral.laplacian import Factors
-from warmcut.core.spectral.projector import design_filter, probe_count
+from warmcut.core.spectral.projector import design_filter
 from warmcut.core.spectral.spectrum import subtract_and_dot
 
 Spread = list[Future]
@@ -87,8 +87,8 @@ class ShardedProbes:
 def sketch(level: ShardedLevel, rank: int, seed: int) -> Spread:
     """The features that stand for the first `rank` eigenvectors."""
     laplacian = ShardedLaplacian(level)
-    low_pass, _ = design_filter(ShardedProbes(laplacian, seed, probe_count(rank)), rank)
-    signals = laplacian.signals(signal_count(rank, low_pass), seed)
+    low_pass, _ = design_filter(ShardedProbes(laplacian, seed, PROBES), rank)
+    signals = laplacian.signals(SIGNALS, seed)
     newer = laplacian.map(_begin, signals, repeat(low_pass))
     older = laplacian.map(np.zeros_like, newer)
     for factors in low_pass.steps():

@@ -18,10 +18,12 @@ from warmcut.core.base.noise import mix
 from warmcut.core.base.threads import over_blocks
 from warmcut.core.community.coarsen import Tally, scratch_work
 from warmcut.core.community.level import Level
-from warmcut.core.community.moves import Partition, Rules, best_cluster
+from warmcut.core.community.moves import Partition, Rules, best_cluster, is_anchored
 
 # Two neighbours that move at once could swap for ever, so the nodes take turns in random parts.
 _TURNS = 2
+# Moves against stale labels make about half the headway, so a sweep goes round twice.
+_ROUNDS = 2
 
 
 class _Moves(NamedTuple):
@@ -33,15 +35,15 @@ class _Moves(NamedTuple):
 
 def local_moves(level: ShardedLevel, labels: Future, rules: Rules, salt: int) -> Future:
     """New labels 0..k−1, after moves that raise modularity."""
-    workers = level.workers
+    workers, sweeps = level.workers, rules.sweeps * _ROUNDS
     partition = workers.run(_partition, labels, level.mass, rules)
-    for sweep in range(rules.sweeps):
+    for sweep in range(sweeps):
         moves = []
         for turn in range(_TURNS):
             moves += level.map(_propose, level.mass, partition, rules, salt + sweep, turn)
             latest = moves[-len(level.blocks) :]
             partition = workers.run(_make_moves, partition, level.mass, rules, latest)
-        if sweep < rules.sweeps - 1 and workers.ask(_total_gain, moves) <= rules.tolerance:
+        if sweep < sweeps - 1 and workers.ask(_total_gain, moves) <= rules.tolerance:
             break
     return workers.run(_labels, partition)
 
@@ -100,6 +102,8 @@ def _screen(
         node = base + row
         turn = np.int64(mix(mix(lot[0]) ^ np.uint64(node)) % np.uint64(_TURNS))
         if partition.labels[node] < 0 or turn != lot[1]:
+            continue
+        if is_anchored(level, partition, rules.objective.penalty, node):
             continue
         best, gain, link, stay, own_link = best_cluster(level, partition, rules, node, tally)
         targets[row], links[row], gains[row] = best, link - own_link, gain - stay

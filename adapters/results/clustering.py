@@ -18,6 +18,7 @@ from warmcut.core.base.arrays import Floats
 from warmcut.core.base.errors import InputError, WarmcutError
 from warmcut.core.base.extras import needs_extra
 from warmcut.core.community.scores import Labels, Totals, cluster_totals, ids_and_places
+from warmcut.core.methods.options import MethodOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,6 +40,7 @@ class Clustering:
     (0, False, 4, ['a', 'c'])
     """
 
+    _method: MethodOptions | None = None  # what gave the labels, where that is known
     __iter__ = None  # or Python would iterate by indexing the nodes 0, 1, 2, …
 
     def __init__(
@@ -48,11 +50,13 @@ class Clustering:
         *,
         nodes: "NodeIds | Column | Callable[[], NodeIds | Column] | None" = None,
         events: Sequence[Any] = (),
+        method: MethodOptions | None = None,
     ) -> None:
         self.labels = labels
         self.events = list(events)
         self._graph = graph
         self._nodes = nodes
+        self._method = method
 
     @cached_property
     def graph(self) -> Graph:
@@ -125,7 +129,7 @@ class Clustering:
         """How firmly each node belongs to its cluster, from 0 to 1."""
         from warmcut.core.methods.confidence import confidence
 
-        return confidence(self.graph.adjacency, ids_and_places(self.labels)[1])
+        return confidence(self.graph.adjacency, ids_and_places(self.labels)[1], self._method)
 
     @cached_property
     def hubs(self) -> list[Hub]:

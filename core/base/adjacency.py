@@ -1,6 +1,6 @@
 """The one graph structure that every kernel reads."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from warmcut.core.base.simd import prefetch
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+# Reading this many edges takes about as long as a fetch from main memory.
+AHEAD = 24
 
 
 class Adjacency(NamedTuple):
@@ -61,6 +64,13 @@ class Adjacency(NamedTuple):
         matrix = csr_array((packed.weights, packed.neighbours, offsets), shape=(self.n, self.n))
         matrix.sort_indices()
         return matrix
+
+
+@inlined
+def neighbour_ahead(graph: Adjacency, edge: Any, places: int) -> Any:
+    """The neighbour that many places on in the edge arrays; in a gap or past the end, any node."""
+    ahead = min(edge + np.uint64(places), np.uint64(len(graph.neighbours) - 1))
+    return min(np.uint32(graph.neighbours[ahead]), np.uint32(len(graph.start) - 1))
 
 
 @inlined

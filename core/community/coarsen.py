@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from warmcut.core.base.adjacency import Adjacency, prefetch_row
+from warmcut.core.base.adjacency import AHEAD, Adjacency, neighbour_ahead, prefetch_row
 from warmcut.core.base.arrays import Flags, Floats, Indices, Offsets
 from warmcut.core.base.compiled import bare_kernel, inlined
 from warmcut.core.base.groups import Groups, renumber
+from warmcut.core.base.simd import prefetch
 from warmcut.core.base.threads import over_blocks
 
 
@@ -58,10 +59,18 @@ def refine(
 
 @inlined
 def add_links(
-    graph: Adjacency, node: int, labels: Indices, links: Floats, linked: Indices, found: int
+    graph: Adjacency, node: int, labels: Indices, mass: Floats, tally: Tally, found: int
 ) -> int:
-    """Add the node's weight to each cluster into `links`, and list new clusters in `linked`."""
+    """Add the node's weight to each cluster into the tally, which lists `found` clusters so far.
+
+    `mass` is only fetched, for a caller that will read it for those clusters.
+    """
+    links, linked = tally
     for edge in range(np.uint64(graph.start[node]), np.uint64(graph.end[node])):
+        prefetch(labels, neighbour_ahead(graph, edge, 2 * AHEAD))
+        soon = labels[neighbour_ahead(graph, edge, AHEAD)]
+        prefetch(links, soon)
+        prefetch(mass, soon)
         label = np.uint32(labels[np.uint32(graph.neighbours[edge])])
         # Without a branch, which the processor could not predict.
         linked[np.uint64(found)] = label
@@ -91,7 +100,7 @@ def _link_groups(
         found = 0
         for at in range(groups.offsets[group], groups.offsets[group + 1]):
             prefetch_row(graph, groups.members, at)
-            found = add_links(graph, groups.members[at], groups.labels, links, linked, found)
+            found = add_links(graph, groups.members[at], groups.labels, links, tally, found)
         edge, degree = coarse.start[group], 0.0
         for at in range(found):
             other = linked[at]
@@ -120,7 +129,7 @@ def _join_groups(
         if joined[node]:
             continue
         best, best_gain = node, 0.0
-        for place in range(add_links(graph, node, roots, links, linked, 0)):
+        for place in range(add_links(graph, node, roots, mass, tally, 0)):
             root = np.uint32(linked[place])
             gain = (links[root] - penalty * mass[node] * mass[root]) * (
                 labels[root] == labels[node]

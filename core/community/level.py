@@ -121,6 +121,10 @@ class Level(NamedTuple):
         """The share of the weight that runs between nodes, and not inside one."""
         return float(self.graph.degree.sum()) / self.volume
 
+    def relative_cut(self, tie: float = 0.0) -> float:
+        """Σ (cut + `tie`) / mass: the normalized cut if mass is volume, the ratio cut if size."""
+        return float(((self.graph.degree + tie) / self.mass).sum())
+
     def modularity(self, objective: Objective) -> float:
         """That of the partition in which each node of this level is a cluster."""
         return 1 - self.cut_share - float((objective.penalty * self.mass) @ self.mass) / self.volume

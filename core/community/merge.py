@@ -12,6 +12,8 @@ from warmcut.core.community.objective import Objective
 
 # An island with less than this share of a mean cluster's volume counts as no cluster.
 SMALL_COMPONENT = 0.1
+# One in this many of the merges that remain is made before gains are worked out anew.
+MERGE_BATCH = 4
 
 
 def small_components(clusters: Level, k: int) -> Flags:
@@ -62,22 +64,19 @@ def merge_and_move(level: Level, k: int, objective: Objective) -> Indices:
     """Merge down to k in stages, and move nodes at every stage on the way back."""
     if level.graph.n <= k:
         return level.singletons()
-    groups = merge_down(level, max(k, level.graph.n // 4), objective)
+    groups = merge_down(level, max(k, level.graph.n // MERGE_BATCH), objective)
     labels = merge_and_move(level.quotient(groups), k, objective)[groups]
     return level.move(labels, Rules(objective, may_empty=False))
 
 
 def merge_down(level: Level, k: int, objective: Objective) -> Indices:
-    """Unite the level's nodes into k clusters, the most gainful merges first.
-
-    Each round does up to a quarter of the merges that remain, so the rounds are few.
-    """
+    """Unite the level's nodes into k clusters, the most gainful merges first."""
     labels = level.singletons()
     while (excess := level.graph.n - k) > 0:
         gains = np.empty(level.graph.n)
         partners = _island_partners(level, objective, gains)
         _offer(level, objective, level.singletons(), partners, gains, apply=False)
-        chosen = np.argsort(-gains, kind="stable")[: -(-excess // 4)].astype(np.int32)
+        chosen = np.argsort(-gains, kind="stable")[: -(-excess // MERGE_BATCH)].astype(np.int32)
         merged = _merge(level, objective, chosen[gains[chosen] > -np.inf], partners)
         labels, level = merged[labels], level.quotient(merged)
     return labels

@@ -4,9 +4,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from warmcut.core.base.adjacency import AHEAD, neighbour_ahead
 from warmcut.core.base.arrays import Flags, Floats, Indices
 from warmcut.core.base.compiled import bare_kernel, inlined
 from warmcut.core.base.groups import label_count
+from warmcut.core.base.simd import prefetch
 from warmcut.core.community.coarsen import Tally, add_links
 from warmcut.core.community.objective import Objective, join_gain
 
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 # A gain below this share of a node's weight is rounding, and could make it move for ever.
 _NEGLIGIBLE = 1e-12
 # The modularity that a sweep must gain to earn another.
-_TOLERANCE = 3e-4
+TOLERANCE = 3e-4
 
 
 class Partition(NamedTuple):
@@ -60,7 +62,7 @@ class Rules(NamedTuple):
     @classmethod
     def for_modularity(cls, volume: float, resolution: float = 1.0) -> "Rules":
         objective = Objective.modularity(volume, resolution)
-        return cls(objective, may_found=True, tolerance=_TOLERANCE * volume / 2)
+        return cls(objective, may_found=True, tolerance=TOLERANCE * volume / 2)
 
     def keeping_k(self, gentler: Objective | None = None) -> "Rules":
         """Rules that keep the number of clusters, with the lower of two resolutions."""
@@ -72,7 +74,9 @@ def move_nodes(level: "Level", partition: Partition, rules: Rules, active: Indic
     """Move the `active` nodes in turn, then the neighbours of those that moved, and so on."""
     woken, queue = np.zeros(level.n, np.bool_), np.empty(level.n + 1, np.int32)
     queue[: len(active)] = active
-    _move(level, partition, rules, queue, len(active), woken, Tally.of(len(partition.size)))
+    all_alone = np.count_nonzero(partition.size) == level.n
+    tally = Tally.of(len(partition.size))
+    _move(level, partition, rules, queue, len(active), bool(all_alone), woken, tally)
 
 
 @bare_kernel
@@ -94,7 +98,7 @@ def best_cluster(
     previous, switching_cost = (
         (rules.previous[node], rules.switching_cost[node]) if len(rules.previous) else (-1, 0.0)
     )
-    found = add_links(level.graph, node, partition.labels, links, linked, 0)
+    found = add_links(level.graph, node, partition.labels, partition.mass, tally, 0)
 
     own_link, own_gain = links[own], switching_cost * (own == previous)
     if partition.size[own] > 1:
@@ -130,11 +134,14 @@ def transfer(
 
 
 @inlined
-def _is_anchored(level: "Level", partition: Partition, penalty: float, node: int) -> bool:
+def is_anchored(level: "Level", partition: Partition, penalty: float, node: int) -> bool:
     """Whether no cluster could gain more modularity than the node's own, even with all the weight
     that the node has elsewhere. That takes one sum, where finding the best takes a tally."""
     graph, own, inside = level.graph, partition.labels[node], 0.0
+    if partition.size[np.uint32(own)] <= graph.end[node] - graph.start[node]:
+        return False  # seldom so in a cluster this small, so the sum would be wasted
     for edge in range(np.uint64(graph.start[node]), np.uint64(graph.end[node])):
+        prefetch(partition.labels, neighbour_ahead(graph, edge, 2 * AHEAD))
         inside += graph.weights[edge] * (partition.labels[np.uint32(graph.neighbours[edge])] == own)
     expected = penalty * level.mass[node] * (partition.mass[np.uint32(own)] - level.mass[node])
     return bool(inside - expected >= graph.degree[node] - inside)
@@ -147,25 +154,24 @@ def _move(
     rules: Rules,
     queue: Indices,
     count: int,
+    all_alone: bool,
     woken: Flags,
     tally: Tally,
 ) -> None:
     graph, labels, size = level.graph, partition.labels, partition.size
     vacant = 0 if rules.may_found else len(size)
     plain = not rules.objective.ratio and not len(rules.previous)
-    for _ in range(rules.sweeps):
+    for sweep in range(rules.sweeps):
         gained, nodes = 0.0, queue[:count]
+        # Nodes that all start alone nearly all move, so all get a second turn.
+        waking = sweep < rules.sweeps - 1 and (sweep > 0 or not all_alone)
         for at in range(count):
             node: Any = np.uint32(nodes[at])
             woken[node] = False
             members = size[np.uint32(labels[node])] if labels[node] >= 0 else 0
             if members <= 1 - rules.may_empty:
                 continue
-            if (
-                plain
-                and members > graph.end[node] - graph.start[node]
-                and _is_anchored(level, partition, rules.objective.penalty, node)
-            ):
+            if plain and is_anchored(level, partition, rules.objective.penalty, node):
                 continue
             best, gain, link, stay, own_link = best_cluster(level, partition, rules, node, tally)
             if gain < 0 and stay < 0:
@@ -176,12 +182,14 @@ def _move(
             if gain - stay > _NEGLIGIBLE * (graph.degree[node] + abs(stay)):
                 transfer(level, partition, node, best, link, own_link)
                 gained += gain - stay
-                for edge in range(np.uint64(graph.start[node]), np.uint64(graph.end[node])):
-                    neighbour = np.uint32(graph.neighbours[edge])
-                    woken[neighbour] |= labels[neighbour] != best
+                if waking:
+                    for edge in range(np.uint64(graph.start[node]), np.uint64(graph.end[node])):
+                        neighbour = np.uint32(graph.neighbours[edge])
+                        woken[neighbour] |= labels[neighbour] != best
         if gained <= rules.tolerance:
             break
-        count = 0
-        for other in range(len(woken)):
-            queue[np.uint64(count)] = other
-            count += woken[other]
+        if waking:
+            count = 0
+            for other in range(len(woken)):
+                queue[np.uint64(count)] = other
+                count += woken[other]

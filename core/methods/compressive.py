@@ -13,6 +13,7 @@ from warmcut.core.community.leiden import leiden_iteration
 from warmcut.core.community.level import AnyLevel, Labels, Level, Random
 from warmcut.core.community.merge import connect
 from warmcut.core.community.moves import Rules
+from warmcut.core.community.objective import Objective
 from warmcut.core.methods.fixed_k import Communities, Found, exactly_k
 from warmcut.core.methods.options import MethodOptions
 
@@ -20,10 +21,9 @@ from warmcut.core.methods.options import MethodOptions
 FIRST_SWEEPS = 2
 # Moves have stalled if their quotient keeps this share of the edges.
 STALLED = 1 / 2
-# Communities that cut this share of the weight are none, even in the weak sense: they are faint.
-FAINT = 1 / 2
-# Asked for k clusters, the search must also look past a sparse graph's chance communities.
-FAINT_FOR_K = 1 / 5
+# A random graph of mean degree d has a modularity of about 1 / √d (Reichardt and Bornholdt, 2007).
+# Communities with less than this many times as much are faint: they may be chance.
+FAINT = 1.5
 # A graph is iterated on until this many entries have been visited, which takes no time to speak of.
 FREE_WORK, MOST_FREE_ITERATIONS = 1 << 16, 8
 # The choice of k clusters needs this many nodes for each to work with.
@@ -33,16 +33,15 @@ Cells = Callable[[int, Random], Labels]
 
 
 class _Coarse(NamedTuple):
-    """The quotient of a level by some `groups`, and its communities."""
+    """The quotient of a level by some `groups`, and a label of its own for each of its nodes."""
 
     groups: Labels
     level: AnyLevel
-    communities: Communities
+    apart: Labels
 
     @classmethod
-    def searched(cls, level: AnyLevel, groups: Labels, rules: Rules, rng: Random) -> "_Coarse":
-        coarse, apart = level.contract(groups, groups)
-        return cls(groups, coarse, Communities.found(coarse, apart, rules, rng))
+    def of(cls, level: AnyLevel, groups: Labels) -> "_Coarse":
+        return cls(groups, *level.contract(groups, groups))
 
 
 def compressive(level: AnyLevel, options: MethodOptions, cells: Cells | None = None) -> Found:
@@ -54,20 +53,26 @@ def compressive(level: AnyLevel, options: MethodOptions, cells: Cells | None = N
     rules = Rules.for_modularity(level.volume, options.resolution)
 
     report("coarsening", 0.0)
-    groups = level.move(level.singletons(), rules._replace(sweeps=FIRST_SWEEPS), rng)
-    first = _Coarse.searched(level, groups, rules, rng)
-    found = _expand(level, first, k, rng)
+    coarse = _Coarse.of(
+        level, level.move(level.singletons(), rules._replace(sweeps=FIRST_SWEEPS), rng)
+    )
+    is_stalled = coarse.level.entries > STALLED * level.entries
+    if is_stalled:
+        coarse = _Coarse.of(level, _regrouped(level, coarse, rules, rng))
+    found, natural = _search(level, coarse, k, rules, rng)
+    del coarse
 
-    cut = first.communities.quotient.cut_share
-    if first.level.entries > STALLED * level.entries and cut > (FAINT_FOR_K if k else FAINT):
-        rank = k or int(np.count_nonzero(first.communities.quotient.graph.degree))
-        del first, groups
+    chance = (level.n / max(level.entries, 1)) ** 0.5
+    is_faint = natural.modularity(Objective.modularity(level.volume)) < FAINT * chance
+    rank = k or int(np.count_nonzero(natural.graph.degree))
+    # Clusters of under √n nodes lie within the reach of moves.
+    if is_stalled and is_faint and 0 < rank**2 <= level.n:
         groups = level.move((cells or level.cells)(rank, rng), rules._replace(sweeps=1))
-        filtered = _expand(level, _Coarse.searched(level, groups, rules, rng), k, rng)
+        filtered, _ = _search(level, _Coarse.of(level, groups), k, rules, rng)
         found = max(found, filtered, key=lambda each: _merit(level.quotient(each.labels), k, rules))
 
     free = min(FREE_WORK // max(level.entries, 1), MOST_FREE_ITERATIONS)
-    iterations = options.iterations or max(free, 1 + (cut > FAINT))
+    iterations = options.iterations or max(free, 1 + is_faint)
     labels = found.labels
     for done in range(1, iterations if found.is_modular else 1):
         report("refining", done / iterations)
@@ -75,22 +80,36 @@ def compressive(level: AnyLevel, options: MethodOptions, cells: Cells | None = N
     return found._replace(labels=connect(level, labels, options.min_cluster_size, found.rules))
 
 
-def _expand(level: AnyLevel, coarse: _Coarse, k: int | None, rng: Random) -> Found:
-    """The clusters of the quotient, handed down to the nodes and mended there by moves."""
+def _regrouped(level: AnyLevel, coarse: _Coarse, rules: Rules, rng: Random) -> Labels:
+    """Larger groups, without the stray nodes that would make two clusters look tied together.
+
+    At twice the resolution, a group that has filled one cluster does not spill into the next.
+    """
+    finer = rules._replace(objective=Objective(False, 2 * rules.objective.penalty))
+    gathered = coarse.level.move(coarse.apart, finer, rng)
+    return level.move(level.run(spread, gathered, coarse.groups), rules)
+
+
+def _search(
+    level: AnyLevel, coarse: _Coarse, k: int | None, rules: Rules, rng: Random
+) -> tuple[Found, Level]:
+    """The clusters of the quotient, handed down to the nodes and mended there by moves; and the
+    graph of the communities that modularity alone would choose."""
+    natural = Communities.found(coarse.level, coarse.apart, rules, rng)
     report("refining", 0.0)
 
     def hand_down(found: Found) -> Found:
         labels = level.move(level.run(spread, found.labels, coarse.groups), found.rules)
         return found._replace(labels=labels)
 
-    natural = Found(coarse.communities.labels, coarse.communities.rules)
-    if k is None:
-        return hand_down(natural)
     edge = level.volume / max(level.entries, 1)
-    if coarse.level.n >= NODES_PER_CLUSTER * k:
-        return hand_down(exactly_k(coarse.level, coarse.communities, k, edge, rng))
-    labels, rules, _ = hand_down(natural)
-    return exactly_k(level, Communities(labels, level.quotient(labels), rules), k, edge, rng)
+    if k and coarse.level.n >= NODES_PER_CLUSTER * k:
+        return hand_down(exactly_k(coarse.level, natural, k, edge, rng)), natural.quotient
+    found = hand_down(Found(natural.labels, rules))
+    if k:
+        mended = Communities(found.labels, level.quotient(found.labels), rules)
+        found = exactly_k(level, mended, k, edge, rng)
+    return found, natural.quotient
 
 
 def _merit(clusters: Level, k: int | None, rules: Rules) -> float:

@@ -9,6 +9,7 @@ from warmcut.core.base.choices import ObjectiveName, Rounding
 from warmcut.core.base.components import forced_partition, within_range
 from warmcut.core.base.errors import InputError
 from warmcut.core.base.groups import renumber
+from warmcut.core.community.level import Level
 from warmcut.core.spectral.eigen import lowest_eigenpairs
 from warmcut.core.spectral.kmeans import unit_rows
 from warmcut.core.spectral.rounding import (
@@ -44,11 +45,20 @@ def _round(
         return fiedler_sweep(graph, vectors[:, 1] / np.sqrt(mass), mass)
     if rounding == "projective":
         return projective_kmeans(points, spread_rows(points))
-    if objective == "normalized":
-        points = unit_rows(points)
+    if objective == "ratio":
+        embeddings = [points]
+    elif rounding == "sdp":
+        embeddings = [unit_rows(points)]
+    else:
+        # Unit rows (Ng, Jordan and Weiss) lose a small cluster beside a large one, and the random
+        # walk's eigenvectors (Shi and Malik) crowd about 0 where parts dangle.
+        walk = vectors * np.sqrt(graph.degree.mean() / graph.degree)[:, None]
+        embeddings = [unit_rows(points), walk.astype(np.float32, order="C")]
     if rounding == "sdp":
-        points = sdp_denoise(points.astype(np.float64), k).astype(np.float32)
-    return best_kmeans(points, spread_rows(points), k, np.random.default_rng(seed))
+        embeddings = [sdp_denoise(embeddings[0].astype(np.float64), k).astype(np.float32)]
+    rng = np.random.default_rng(seed)
+    found = [best_kmeans(each, spread_rows(each), k, rng) for each in embeddings]
+    return min(found, key=lambda labels: Level.by_volume(graph).quotient(labels).relative_cut())
 
 
 def _check(rounding: str, n: int, k: int) -> None:

@@ -21,12 +21,10 @@ from warmcut.core.community.objective import Objective
 from warmcut.core.spectral.eigengap import eigengap
 
 # k clusters are clear if λₖ₊₁ / λₖ is this much. A long path comes closest without any, with
-# (k / (k − 1))²: that is 4 for k = 2, where it is halved either way, and then 2.25.
-GAP = 3
-# The resolution rises at least and at most this much at a time, and at most this often.
-LEAST_RAISE, MOST_RAISE, MOST_RAISES = 1.25, 8, 30
-
-
+# (k / (k − 1))²: that is 4 for k = 2, where it is halved either way, and then 9/4.
+GAP = 9 / 4
+# The resolution rises at least this much at a time.
+LEAST_RAISE = 1.25
 # A higher resolution has torn communities, and not just parted them, if it cost this share of the
 # modularity.
 TORN = 0.05
@@ -69,26 +67,42 @@ def exactly_k(level: AnyLevel, natural: Communities, k: int, edge: float, rng: R
 
     # The smallest clusters part only at a resolution at which the large are in shreds.
     fine = _split(level, enough, 2 * k, rng) if is_torn else enough
-    # Of more than k components, each counts as tied on by one edge, like any dangling part.
-    parts, tie = fine.quotient, edge * (label_count(components) > k)
-    light = (parts.graph.degree == 0) & (k * tie > parts.mass * _normalized_cut(even, tie))
+    # Each of several components counts as tied on by one edge, like any dangling part.
+    parts, tie = fine.quotient, edge * (label_count(components) > 1)
+    light = (parts.graph.degree == 0) & (k * tie > parts.mass * even.relative_cut(tie))
     by_cut = merge_communities(parts, k, Objective.ratio_cut(), light)
     uneven = Level(parts.graph, parts.mass * ~light).quotient(by_cut)
-    if uneven.mass.all() and (
-        _is_cleaner(uneven, even, tie) or eigengap(parts.graph, parts.mass, k, tie) >= GAP
-    ):
-        kept = _by_cut(rules, _normalized_cut(uneven, 0) / k / level.volume)
-        return Found(level.move(level.run(spread, by_cut, fine.labels), kept), kept, False)
-    return Found(level.move(level.run(spread, by_modularity, enough.labels), kept), kept)
+    if uneven.mass.all():
+        ours, theirs = uneven.relative_cut(tie), even.relative_cut(tie)
+        we_tell, they_tell = information(uneven), information(even)
+        if ours < theirs and we_tell > they_tell:
+            return _moved(level, by_cut, fine, rules.keeping_k(likeliest(uneven)), False)
+        # A dangling part has a small cut too, but it tells little about the edges.
+        is_cleaner = theirs * we_tell > GAP * ours * they_tell
+        # One edge more or less could close a gap that rests on a cut of less than an edge.
+        floor = edge / uneven.mass.min()
+        if is_cleaner or eigengap(parts.graph, parts.mass, k, tie, floor) >= GAP:
+            conductance = uneven.relative_cut() / k
+            return _moved(level, by_cut, fine, _by_cut(rules, conductance / level.volume), False)
+    return _moved(level, by_modularity, enough, kept, True)
+
+
+def _moved(
+    level: AnyLevel, grouping: Indices, merged: Communities, rules: Rules, is_modular: bool
+) -> Found:
+    return Found(level.move(level.run(spread, grouping, merged.labels), rules), rules, is_modular)
 
 
 def _split(level: AnyLevel, found: Communities, wanted: int, rng: Random) -> Communities:
     """Raise the resolution until there are `wanted` communities, small components aside."""
-    for _ in range(MOST_RAISES):
+    factor, before = 1.0, 0
+    while found.quotient.entries < level.entries:
         count = int(np.count_nonzero(~small_components(found.quotient, wanted)))
-        if count >= wanted or count == 0 or found.quotient.entries == level.entries:
+        if not 0 < count < wanted:
             break
-        factor = min(max(wanted / count, LEAST_RAISE), MOST_RAISE)
+        # The number of communities grows about as the resolution does, but it has plateaus.
+        factor = max(wanted / count, LEAST_RAISE * (factor if count == before else 1))
+        before = count
         higher = Objective(False, found.rules.objective.penalty * factor)
         found = Communities.found(level, found.labels, found.rules._replace(objective=higher), rng)
     return found
@@ -105,19 +119,6 @@ def _merge_by_modularity(found: Communities, k: int) -> tuple[Indices, Rules]:
 def _by_cut(rules: Rules, penalty: float) -> Rules:
     """To first order, the normalized cut is modularity at a resolution of the conductance."""
     return rules.keeping_k(Objective(False, float(penalty)))
-
-
-def _is_cleaner(uneven: Level, even: Level, tie: float) -> bool:
-    """Without a gap, a smaller cut must also be the likelier one, or else be so much smaller that
-    it is GAP times the cleaner for the information that it keeps. Dangling parts keep little."""
-    our_cut, their_cut = _normalized_cut(uneven, tie), _normalized_cut(even, tie)
-    we_tell, they_tell = information(uneven), information(even)
-    is_better = our_cut < their_cut and we_tell > they_tell
-    return is_better or their_cut * we_tell > GAP * our_cut * they_tell
-
-
-def _normalized_cut(clusters: Level, tie: float) -> float:
-    return float(((clusters.graph.degree + tie) / clusters.mass).sum())
 
 
 def _split_off(mass: Floats, labels: Indices, k: int) -> Indices:

@@ -35,8 +35,4 @@ def compressive_ratio(graph: Adjacency, k: int, seed: int) -> Indices:
     if cells.max() + 1 >= k:
         grouping = merge_and_move(level.quotient(cells), k, objective)
         found.append(level.move(grouping[cells], Rules(objective, may_empty=False)))
-    return min(found, key=lambda labels: _ratio_cut(level.quotient(labels)))
-
-
-def _ratio_cut(clusters: Level) -> float:
-    return float((clusters.graph.degree / clusters.mass).sum())
+    return min(found, key=lambda labels: level.quotient(labels).relative_cut())

@@ -9,8 +9,16 @@ from warmcut.core.base.arrays import Keys, Signals
 from warmcut.core.base.noise import noise
 from warmcut.core.spectral.chebyshev import Filter
 from warmcut.core.spectral.laplacian import Laplacian
-from warmcut.core.spectral.projector import design_filter, probe_count
+from warmcut.core.spectral.projector import design_filter
 from warmcut.core.spectral.spectrum import LocalProbes
+
+# Without this share of the mean degree added to each, dangling trees and small components would
+# own the first eigenvectors.
+TAU = 1 / 2
+# A count of k eigenvalues from p probes is off by a share of about √(2 / pk).
+PROBES = 4
+# Features need only be good enough for local moves to finish the work.
+SIGNALS = 16
 
 
 class Sketch(NamedTuple):
@@ -22,13 +30,11 @@ class Sketch(NamedTuple):
 
 
 def regularizer(graph: Adjacency) -> float:
-    """τ, half the mean degree. Without it, dangling trees and small components would own the
-    first eigenvectors."""
     return regularizer_for(float(graph.degree.sum()), int(np.count_nonzero(graph.degree)))
 
 
 def regularizer_for(volume: float, linked: int) -> float:
-    return 0.5 * volume / max(1, linked)
+    return TAU * volume / max(1, linked)
 
 
 def sketch(
@@ -37,7 +43,7 @@ def sketch(
     seed: int,
     *,
     keys: Keys | None = None,
-    width: int | None = None,
+    width: int = SIGNALS,
 ) -> Sketch:
     """Features whose rows keep the angles between the rows of the first k eigenvectors.
 
@@ -45,12 +51,6 @@ def sketch(
     """
     if keys is None:
         keys = np.arange(laplacian.graph.n, dtype=np.uint64)
-    low_pass, rank = design_filter(LocalProbes(laplacian, keys, seed, probe_count(k)), k)
-    signals = noise(keys, laplacian.scale, width or signal_count(rank, low_pass), seed)
+    low_pass, rank = design_filter(LocalProbes(laplacian, keys, seed, PROBES), k)
+    signals = noise(keys, laplacian.scale, width, seed)
     return Sketch(low_pass.run(laplacian, signals, compact=True), low_pass, rank)
-
-
-def signal_count(rank: int, low_pass: Filter) -> int:
-    """16 signals tell a few hundred clusters apart, unless the gap is narrow and so the order
-    high. Features need only be good enough for local moves to finish the work."""
-    return 32 if rank > 256 or (rank > 16 and low_pass.order > 12) else 16

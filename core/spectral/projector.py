@@ -13,21 +13,12 @@ from warmcut.core.spectral.spectrum import Probes, Spectrum, lanczos
 
 # The share of the projector's squared norm that the quadrature must tell from the rest of the
 # spectrum, and the share of that which the filter must then explain.
-_RESOLVED = 0.7
-_EXPLAINED = 0.9
+FIT = 0.9
 # A thin spread of imagined eigenvalues, this many for each wanted one, keeps the fit tame
 # between the quadrature's nodes.
-_IMAGINED = 0.02
-
-_FEWEST_STEPS = 6
-_MOST_STEPS = 60
-# A gap that these steps do not show is pursued only if the clusters are faint.
-_SURVEY_STEPS = 12
-
-
-def probe_count(k: int | None) -> int:
-    """A count of k from p probes is off by a share of about √(2 / pk)."""
-    return 4 if k and k < 32 else 1
+IMAGINED = 0.02
+# These resolve a gap of about 1 / 30² of the spectrum at its end.
+MOST_STEPS = 30
 
 
 def design_filter(probes: Probes, k: int | None) -> tuple[Filter, int]:
@@ -40,33 +31,16 @@ def design_filter(probes: Probes, k: int | None) -> tuple[Filter, int]:
     steps = []
     for step in lanczos(probes):
         steps.append(step)
-        if len(steps) < _FEWEST_STEPS or (len(steps) > _SURVEY_STEPS and len(steps) % 3):
-            continue
         spectrum = Spectrum.from_lanczos(steps, probes.n, probes.bound)
         passed = k or _count_before_gap(spectrum)
-        wanted = _wanted_shares(spectrum.counts, passed)
-        patience = _MOST_STEPS if k else _MOST_STEPS // 2
-        last = len(steps) >= (_SURVEY_STEPS if _stands_out(spectrum, passed) else patience)
-        if last or spectrum.counts @ wanted**2 >= _RESOLVED * passed:
+        wanted, last = _wanted_shares(spectrum.counts, passed), len(steps) >= MOST_STEPS
+        if last or spectrum.counts @ wanted**2 >= FIT * passed:
             low_pass = _fit(spectrum, passed, most_order=len(steps) * 2 // 3 + (not last))
             if low_pass.order <= len(steps) * 2 // 3:
                 return low_pass, passed
 
     # Lanczos ran out of distinct eigenvalues, so its quadrature is exact.
-    spectrum = Spectrum.from_lanczos(steps, probes.n, probes.bound)
-    passed = k or _count_before_gap(spectrum)
     return _fit(spectrum, passed, most_order=len(steps)), passed
-
-
-def _stands_out(spectrum: Spectrum, k: int) -> bool:
-    """Whether the k-th eigenvalue is well clear of the noise.
-
-    Random edges spread eigenvalues evenly about the mean, so the far end of the spectrum shows
-    how far they reach. Structure beyond that is plain to local moves, gap or no gap.
-    """
-    mean = spectrum.counts @ spectrum.values / spectrum.counts.sum()
-    kth = spectrum.values[np.searchsorted(np.cumsum(spectrum.counts[:-1]), k)]
-    return bool(mean - kth > 1.25 * (spectrum.values[-1] - mean))
 
 
 def _count_before_gap(spectrum: Spectrum) -> int:
@@ -94,13 +68,13 @@ def _fit(spectrum: Spectrum, k: int, most_order: int) -> Filter:
     grid = np.cos(np.linspace(0, np.pi, 2 * len(nodes) + 2))
     points = np.concatenate([nodes, grid])
     target = np.concatenate([wanted, np.interp(grid, nodes, wanted)])
-    root = np.sqrt(np.concatenate([spectrum.counts, np.full(len(grid), _IMAGINED * k / len(grid))]))
+    root = np.sqrt(np.concatenate([spectrum.counts, np.full(len(grid), IMAGINED * k / len(grid))]))
 
     # One QR factorisation gives the best fit of every order, and what each explains.
     basis, triangle = np.linalg.qr(root[:, None] * chebvander(points, len(nodes) - 1))
     parts = basis.T @ (root * target)
     explained = np.cumsum(parts**2)
-    order = min(int(np.searchsorted(explained, _EXPLAINED * explained[-1])), most_order)
+    order = min(int(np.searchsorted(explained, FIT * explained[-1])), most_order)
     coefficients = np.linalg.solve(triangle[: order + 1, : order + 1], parts[: order + 1])
     peak = np.abs(chebvander(grid, order) @ coefficients).max()
     return Filter(coefficients / peak, spectrum.interval)

@@ -13,6 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import make_blobs, make_circles
+from sklearn.feature_extraction.image import img_to_graph
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 from synthetic import blocks
 
@@ -97,6 +98,72 @@ def test_a_large_cluster_is_not_cut_up_at_the_cost_of_small_ones(sizes):
 def test_shapes_are_cut_where_they_are_thinnest(points, truth):
     result = warmcut.cluster(warmcut.knn_graph(points), truth.max() + 1)
     assert adjusted_rand_score(truth, result.labels) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("sizes", "apart"),
+    [([2000, 200], 6), ([5000, 100], 8), ([5000, 500, 500], 6), ([5000, 200], 100)],
+)
+def test_small_clear_groups_are_kept(sizes, apart):
+    centres, k = [[0, 0], [apart, 0], [0, apart]][: len(sizes)], len(sizes)
+    points, truth = make_blobs(sizes, centers=centres, random_state=0)
+    graph = warmcut.knn_graph(points, 9)
+    live = warmcut.LiveClustering.from_graph(graph, k)
+    estimator = warmcut.SpectralClustering(k, affinity="nearest_neighbors", random_state=0)
+    for labels in (
+        *(warmcut.cluster(graph, k, seed=seed).labels for seed in range(5)),
+        warmcut.cluster(graph, k, method="exact").labels,
+        live.labels(range(len(truth))),
+        estimator.fit_predict(points),
+    ):
+        assert adjusted_rand_score(truth, labels) > 0.95
+
+
+def test_segments_follow_the_outlines_in_an_image():
+    rows, columns = np.mgrid[:70, :90]
+    discs = [(15, 20, 6), (45, 30, 15), (25, 65, 10), (58, 75, 4)]
+    truth = sum(c * (np.hypot(rows - y, columns - x) < r) for c, (y, x, r) in enumerate(discs, 1))
+    graph = img_to_graph((truth > 0) + np.random.default_rng(0).normal(0, 0.05, truth.shape))
+    graph.data = np.exp(-2 * graph.data / graph.data.std()) + 1e-6
+    result = warmcut.cluster(graph, 5)
+    assert adjusted_rand_score(truth.ravel(), result.labels) > 0.99
+    assert result.normalized_cut < 2 * warmcut.cluster(graph, 5, method="exact").normalized_cut
+
+
+def test_hubs_do_not_make_the_true_k_worse_than_a_chosen_one():
+    source, target, truth = blocks(10_000, 25, degree=8, mixing=0.15)
+    hubs = np.repeat(10_000 + np.arange(40), 500)
+    spokes = np.random.default_rng(0).integers(10_000, size=len(hubs))
+    edges = table(np.r_[source, hubs], np.r_[target, spokes])
+    for seed in range(4):
+        chosen, given = (warmcut.cluster(edges, k, seed=seed) for k in (None, 25))
+        scores = [
+            adjusted_rand_score(truth[r.nodes[:-40]], r.labels[:-40]) for r in (chosen, given)
+        ]
+        assert scores[1] > scores[0] - 0.02
+
+
+@pytest.mark.parametrize("k", [2, 3, 8, 60])
+@pytest.mark.parametrize(
+    "graph",
+    [nx.grid_2d_graph(40, 50), nx.random_labeled_tree(2000, seed=0), nx.star_graph(100)],
+)
+def test_the_clusters_of_a_connected_graph_are_connected(graph, k):
+    assert is_connected(graph, warmcut.cluster(graph, k))
+
+
+def test_a_dangling_pair_with_a_heavy_edge_is_no_cluster():
+    source, target, truth = blocks(1000, 2, mixing=0.5)
+    weight = np.r_[np.full(len(source), 4), 1, 8]
+    edges = table(np.r_[source, 0, 1000], np.r_[target, 1000, 1001], weight=weight)
+    assert adjusted_rand_score(truth, warmcut.cluster(edges, 2).labels[:1000]) > 0.9
+
+
+def test_more_iterations_gain_modularity():
+    graph = warmcut.to_graph(nx.powerlaw_cluster_graph(20_000, 3, 0.8, seed=0))
+    assert (
+        warmcut.cluster(graph, iterations=4).modularity > 1.002 * warmcut.cluster(graph).modularity
+    )
 
 
 @pytest.mark.parametrize(("mixing", "least"), [(0.62, 0.85), (0.66, 0.7)])
@@ -235,6 +302,8 @@ def test_confidence_predicts_which_nodes_another_seed_moves():
         ({"progress": True}, "progress must be a function"),
         ({"sample": "all"}, "textbook"),
         ({"rounding": "sdp"}, "exact"),
+        ({"iterations": 0}, "iterations must be"),
+        ({"iterations": 2, "method": "exact"}, "default method"),
     ],
 )
 def test_bad_options_are_named(options, cause):

@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from distributed import Client
+from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 from synthetic import blocks
 
@@ -112,6 +113,22 @@ def test_the_search_matches_the_local_one_however_the_graph_is_split(client):
     scaled = edges.assign(weight=1e-30).iloc[::-1].reset_index(drop=True)
     again = cluster(scaled, blocks=1, partitions=2, settings=small_client)
     assert np.array_equal(again.labels, result.labels)
+
+
+def test_faint_structure_is_found_as_it_is_locally(client):
+    source, target, truth = blocks(6000, 6, degree=14, mixing=0.58)
+    edges, stages = pd.DataFrame({"source": source, "target": target}), set()
+    result = cluster(edges, progress=lambda stage, _: stages.add(stage))
+    assert "filtering" in stages
+    local = adjusted_rand_score(truth, warmcut.cluster(edges).labels)
+    assert adjusted_rand_score(truth, result.labels) > local - 0.05 > 0.6
+
+
+@pytest.mark.parametrize("apart", [8, 100])
+def test_a_small_clear_group_is_kept(client, apart):
+    points, truth = make_blobs([5000, 100], centers=[[0, 0], [apart, 0]], random_state=0)
+    edges = warmcut.knn_graph(points).to_arrow().to_pandas()
+    assert adjusted_rand_score(truth, cluster(edges, 2).labels) > 0.95
 
 
 @pytest.mark.parametrize("k", [1, 2, 11, 12])
