@@ -36,6 +36,7 @@ VARIANTS = {
 for module, values in {
     compressive: {
         "FIRST_SWEEPS": 1,
+        "FINER": 1,
         "STALLED": 0,
         "FAINT": np.inf,
         "FREE_WORK": 0,

@@ -19,6 +19,9 @@ from warmcut.core.methods.options import MethodOptions
 
 # In the first sweep nodes pair up, and in the second the pairs gather where they have company.
 FIRST_SWEEPS = 2
+# Groups form at this many times the resolution, so that one that has filled a cluster does not
+# spill into the next. No later step could part the two.
+FINER = 4
 # Moves have stalled if their quotient keeps this share of the edges.
 STALLED = 1 / 2
 # A random graph of mean degree d has a modularity of about 1 / √d (Reichardt and Bornholdt, 2007).
@@ -53,14 +56,16 @@ def compressive(level: AnyLevel, options: MethodOptions, cells: Cells | None = N
     rules = Rules.for_modularity(level.volume, options.resolution)
 
     report("coarsening", 0.0)
-    coarse = _Coarse.of(
-        level, level.move(level.singletons(), rules._replace(sweeps=FIRST_SWEEPS), rng)
-    )
+    finer = Rules.for_modularity(level.volume, FINER * options.resolution)
+    groups = level.move(level.singletons(), finer._replace(sweeps=FIRST_SWEEPS), rng)
+    coarse = _Coarse.of(level, groups)
     is_stalled = coarse.level.entries > STALLED * level.entries
     if is_stalled:
-        coarse = _Coarse.of(level, _regrouped(level, coarse, rules, rng))
+        # Many of these groups are chance, and their stray nodes would tie clusters together.
+        gathered = level.run(spread, coarse.level.move(coarse.apart, finer, rng), groups)
+        coarse = _Coarse.of(level, level.move(gathered, rules))
     found, natural = _search(level, coarse, k, rules, rng)
-    del coarse
+    del coarse, groups
 
     chance = (level.n / max(level.entries, 1)) ** 0.5
     is_faint = natural.modularity(Objective.modularity(level.volume)) < FAINT * chance
@@ -78,16 +83,6 @@ def compressive(level: AnyLevel, options: MethodOptions, cells: Cells | None = N
         report("refining", done / iterations)
         labels = leiden_iteration(level, labels, found.rules, rng)
     return found._replace(labels=connect(level, labels, options.min_cluster_size, found.rules))
-
-
-def _regrouped(level: AnyLevel, coarse: _Coarse, rules: Rules, rng: Random) -> Labels:
-    """Larger groups, without the stray nodes that would make two clusters look tied together.
-
-    At twice the resolution, a group that has filled one cluster does not spill into the next.
-    """
-    finer = rules._replace(objective=Objective(False, 2 * rules.objective.penalty))
-    gathered = coarse.level.move(coarse.apart, finer, rng)
-    return level.move(level.run(spread, gathered, coarse.groups), rules)
 
 
 def _search(
