@@ -18,7 +18,7 @@ _DATE = re.compile(
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _PACKED_DATE = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d)?"  # 20250103
-_EARLIEST, _LATEST = 1e8, 1e11  # Unix seconds of 1973; and its milliseconds
+EARLIEST, LATEST = 1e8, 1e11  # Unix seconds of 1973; and its milliseconds
 
 
 def unix_seconds(moment: str | date) -> float | None:
@@ -72,10 +72,10 @@ def check_unit(span: Any, first: float, last: float, name: str) -> None:
 
     Seconds may count from 1970 or from the start of a recording, which then outlasts the span.
     """
-    if span is None or not re.search(r"[a-z]$|:", str(span)):  # a plain number has no unit
+    if not has_unit(span):
         return
     packed = all(re.fullmatch(_PACKED_DATE, f"{time:.15g}") for time in (first, last))
-    if packed or last >= _LATEST or (last < _EARLIEST and 0 < last - first < duration(span, name)):
+    if packed or last >= LATEST or (last < EARLIEST and 0 < last - first < duration(span, name)):
         raise InputError(
             f"the times, from {first:.15g} to {last:.15g}, do not look like Unix seconds, so the "
             f"span {span} has no meaning. Give ",
@@ -100,3 +100,8 @@ def duration(span: Any, name: str = "window") -> float:
         span = span / type(span)(1, "s")
     check_positive(name, span)
     return float(span)
+
+
+def has_unit(span: Any) -> bool:
+    """Whether a span is one of real time, and no number in the unit of a time column."""
+    return span is not None and bool(re.search(r"[a-z]$|:", str(span)))

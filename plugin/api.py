@@ -9,6 +9,7 @@ from warmcut.adapters.load import load_graph
 from warmcut.adapters.options import GraphOptions
 from warmcut.adapters.results.clustering import Clustering
 from warmcut.core.base.choices import MethodName, ObjectiveName, Rounding
+from warmcut.core.base.errors import InputError
 from warmcut.core.base.progress import Progress, reporting_to
 from warmcut.core.methods.options import MethodOptions
 from warmcut.core.methods.solve import solve
@@ -37,6 +38,8 @@ def cluster(
     seed: int = 0,
     progress: Progress | None = None,
     time: str | None = None,
+    initial: Any = None,
+    pinned: Any = None,
     **file_options: Unpack[FileKeywords],
 ) -> Clustering:
     """Cluster a NetworkX or igraph graph, an edge table, a list of edges, a matrix or a file.
@@ -56,6 +59,9 @@ def cluster(
         rounding: How "exact" rounds: "kmeans", "projective", "fiedler" or "sdp".
         seed: The same input and seed give the same labels.
         progress: Called with the name of a stage and the share of it that is done.
+        initial: An earlier result: a Clustering, a mapping from node to cluster id, or a labels
+            file. Clusters keep its ids, and a node moves only where that gains enough.
+        pinned: In the same forms, nodes that must be in these clusters.
 
     >>> triangles = [(0, 1), (1, 2), (2, 0), (2, 3), (3, 4), (4, 5), (5, 3)]
     >>> cluster(triangles).communities()
@@ -66,11 +72,18 @@ def cluster(
     )
     meaning = GraphOptions(repeats, source_type, target_type, bipartite, ignore_nodes, max_degree)
     reading = FileOptions(source, target, weight, time, **file_options)
+    has_labels = initial is not None or pinned is not None
     with reporting_to(progress):
         if is_instance(graph, "dask.dataframe", "DataFrame"):
+            if has_labels:
+                raise InputError("initial and pinned need the graph on one machine")
             from warmcut.adapters.dask.run import cluster_on_dask
 
             return cluster_on_dask(graph, reading, meaning, options)
         built = load_graph(graph, reading, meaning)
+        if has_labels:
+            from warmcut.adapters.results.given import cluster_from
+
+            return cluster_from(built, options, initial, pinned)
         adjacency, position = built.canonical()
         return Clustering(solve(adjacency, options)[position], built, method=options)

@@ -1,85 +1,162 @@
-"""Keeps a graph, its features and its labels in step."""
+"""Keeps a graph, its features and its labels in step.
+
+A batch does only work of its own size. Whatever reads the whole graph waits for an epoch, or for
+the first question that needs it.
+"""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
+import numpy as np
+
+from warmcut.adapters.results.given import Given, check_pins
 from warmcut.core.base.arrays import Flags, Offsets
+from warmcut.core.base.errors import TooLargeError
 from warmcut.core.base.interrupts import uninterrupted
-from warmcut.core.community.scores import cluster_totals
+from warmcut.core.base.memory import require_memory, run_bytes
+from warmcut.streaming.graph.batch import Batch
 from warmcut.streaming.graph.growing import Changes
-from warmcut.streaming.graph.history import History
 from warmcut.streaming.graph.ids import Ids
 from warmcut.streaming.graph.settings import LiveSettings
+from warmcut.streaming.graph.storage import addresses_are_free
 from warmcut.streaming.graph.store import EdgeStore
+from warmcut.streaming.history import History
+from warmcut.streaming.labels.events import Event
 from warmcut.streaming.labels.membership import Membership
-from warmcut.streaming.labels.overlap import Event
 from warmcut.streaming.labels.published import PublishedLabels
 from warmcut.streaming.labels.reclusterer import Reclusterer
 from warmcut.streaming.labels.warm import WarmFeatures
+
+# The peak memory that an edit and a new node take while they are applied.
+_EDIT_BYTES, _NODE_BYTES = 250, 400
+_SMALL_BATCH = 1 << 24  # bytes that are not worth the time that it takes to look
+# Before the first epoch, the graph is clustered afresh when this share of it is new.
+_AFRESH_AT = 1 / 3
+
+
+class _Lock:
+    """A reentrant lock, which lets no one at a state that a failure has left half changed."""
+
+    def __init__(self) -> None:
+        self._lock, self.failure = threading.RLock(), ""
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+        if self.failure:
+            self._lock.release()
+            raise RuntimeError(
+                f"a change of this live graph failed halfway ({self.failure}): load its last save"
+            )
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        with self, uninterrupted():
+            try:
+                yield
+            except Exception as error:
+                self.failure = repr(error)
+                raise
 
 
 class Engine:
     """The whole state of a `LiveClustering`. Whoever reads its parts holds `lock`."""
 
     def __init__(self, settings: LiveSettings) -> None:
-        self.settings, self.lock, method = settings, threading.RLock(), settings.method
+        self.settings, self.lock, method = settings, _Lock(), settings.method
         self.store = EdgeStore(settings)
         graph = self._graph = self.store.graph
-        self.history = History(graph, self.lock)
         self.features = WarmFeatures(graph, method.k, method.seed)
         self.members = Membership(graph, method.k, method.resolution)
-        self.reclusterer = Reclusterer(graph, self.features, self.members, method)
+        self.reclusterer = Reclusterer(graph, self.members, method, self.lock.changing)
+        self.history = History(self.store, self.members, self.lock)
         self.published = PublishedLabels(self.store, self.members)
         self.epoch = 0
         self.moved, self.churn = 0, 0.0
         self.events: list[Event] = []
         self.stale = False  # the graph has changed since the last epoch
         self.reviewed = True  # its edges have not, since the labels were last reviewed
-        self._modularity = (-1, 0.0)  # when it was measured, and its value
         self.grow()
 
-    def change(self, edit: Callable[[EdgeStore], Changes]) -> None:
-        """Edit the graph, and bring the features and the labels up to date.
-
-        The long steps come last. If one is interrupted, a later call makes up for it.
-        """
+    def change(self, edit: Callable[[EdgeStore], Changes], edits: int, nodes: int = 0) -> None:
+        """Make about this many `edits`, with up to this many new `nodes`, or else none at all."""
         with self.lock:
-            first_new = 0
-            try:
-                with uninterrupted():
-                    first_new = self._follow(edit(self.store))
-                if refilter := self.features.needs_refiltering():
-                    self.refilter()
-                # Until the first epoch there are no settled nodes for new ones to follow.
-                if self.epoch == 0 and (refilter or not self.reclusterer.has_wanted_count()):
-                    labels = self.reclusterer.fresh_labels()
-                    with uninterrupted():
-                        self.members.replace(labels)
-                        self.reviewed = True
-            finally:
-                self.members.name_new_clusters(first_new)
+            self._require_room(edits, nodes)
+            with self.lock.changing():
+                self._follow(edit(self.store))
+
+    def apply(self, batch: Batch) -> None:
+        with self.lock:
+            if len(batch):
+                self.change(lambda store: store.apply(batch), *self.store.work_of(batch))
 
     def refilter(self) -> None:
         with self.lock:
             self.features.refilter(self.store.nodes.keys)
 
+    @contextmanager
+    def reading_features(self) -> Iterator[None]:
+        with self.lock:
+            if self.features.is_overdue():
+                self.refilter()
+            yield
+
+    def catch_up(self, ids: bool = True) -> None:
+        """Call this, with the lock, before the clusters are read, perhaps with their `ids`."""
+        if self.epoch:
+            return
+        if self._is_unclustered():
+            self.reclusterer.review_all(self.epoch)
+            self.reviewed = True
+        if ids:
+            self._name_first_clusters()
+
     def recluster(self) -> None:
         with self.lock:
-            labels = self.members.labels
-            if self.features.needs_refiltering():  # after an interrupt
-                self.refilter()
-            if not self.reviewed:
-                self.features.catch_up(self.store.nodes.keys, labels)
-                labels = self.reclusterer.improved_labels()
-            labels = self.reclusterer.without_small_clusters(labels)
-            with uninterrupted():
-                events, self.moved = self.members.commit_epoch(labels)
-                self.churn = self.moved / max(self.members.members, 1)
+            members = self.members
+            if not self.reviewed and not self.epoch:
+                self.reclusterer.review_all(self.epoch)
+            elif not self.reviewed or self.reclusterer.too_small().any():
+                self.reclusterer.improve(self.epoch)
+            self.features.catch_up(self.store.nodes.keys, members.labels)
+            with self.lock.changing():
+                if not self.epoch:
+                    self._name_first_clusters()
+                    members.given[~members.pinned] = -1
+                events, self.moved = members.commit_epoch()
+                self.churn = self.moved / max(members.members, 1)
                 self.epoch += 1
                 self.events = [
                     {"type": each["type"], "epoch": self.epoch} | each for each in events
                 ]
                 self.stale, self.reviewed = False, True
+                self._tidy(early=True)
+
+    def start_from(self, initial: Any, pinned: Any) -> None:
+        for name, labels in ("initial", initial), ("pinned", pinned):
+            if labels is not None:
+                self.give(Given.of(labels, name), name == "pinned")
+
+    def give(self, given: Given, pinned: bool) -> None:
+        """Take the user's labels. A cluster of -1 sets a pinned node free."""
+        nodes, clusters = given.spelled_out()
+        with self.lock:
+            members, k, ids = self.members, self.settings.method.k, self.store.ids_of(nodes)
+            slots = self.store.nodes.find(ids)
+            others = members.pinned.copy()
+            others[slots[slots >= 0]] = False
+            if pinned:
+                check_pins(np.append(members.given[others], clusters), k)
+            with self.lock.changing():
+                slots = self.store.add_nodes(ids)
+                self.grow()
+                members.give(slots, clusters, pinned)
+                if self._graph.edges:
+                    self.stale, self.reviewed = True, False
 
     def adopt(
         self,
@@ -91,46 +168,74 @@ class Engine:
         settled: bool,
     ) -> None:
         """Take on labels that were published earlier, and label the other nodes by them."""
-        with self.lock, uninterrupted():
+        with self.lock.changing():
             members, slots = self.members, self.store.add_nodes(ids)
             self.grow()
             self.published.adopt(slots, clusters, provisional)
             usable = (clusters >= 0) & (self._graph.degree[slots] > 0)
             next_id = max(next_cluster, int(clusters.max(initial=-1)) + 1)
             unplaced = members.adopt(slots[usable], clusters[usable], provisional[usable], next_id)
-            members.name_new_clusters(members.place(unplaced, unplaced[:0]))
+            if len(unplaced):
+                members.place(unplaced)
+            members.name_new_clusters()
             complete = not (len(unplaced) or provisional.any() or (clusters[~usable] >= 0).any())
             self.reviewed = settled and complete and self.reclusterer.has_wanted_count()
             self.stale = not self.reviewed
             self.epoch, self.events, self.moved, self.churn = epoch, [], 0, 0.0
-
-    def modularity(self) -> float:
-        """Of the labels, as of the first call since they were last reviewed."""
-        if self._modularity[0] != (when := self.epoch + self.reclusterer.reviews):
-            totals = cluster_totals(self._graph.adjacency, self.members.labels)
-            self._modularity = when, totals.modularity()
-        return self._modularity[1]
 
     def grow(self) -> None:
         """Give every part a row for each node."""
         for part in self.features, self.members, self.published:
             part.grow(self.store.nodes.slots)
 
-    def _follow(self, changes: Changes) -> int:
-        """The local steps. Returns the number of the first cluster that may have no id yet."""
-        members, features, nodes = self.members, self.features, self.store.nodes
+    def _is_unclustered(self) -> bool:
+        """Until the first epoch there are no settled nodes for new ones to follow."""
+        members = self.members
+        if self.reviewed or members.settled_size.any():
+            return False
+        is_new = members.changed >= _AFRESH_AT * self._graph.total_weight
+        return is_new or not self.reclusterer.has_wanted_count()
+
+    def _name_first_clusters(self) -> None:
+        """Ids are given as late as can be, so that they begin with 0, 1, 2, …"""
+        with self.lock.changing():
+            if not self.members.next_id:
+                self.members.tidy()
+            self.members.name_new_clusters()
+
+    def _require_room(self, edits: int, nodes: int) -> None:
+        needed, what = edits * _EDIT_BYTES + nodes * _NODE_BYTES, f"a change of {edits:,} rows"
+        if needed > _SMALL_BATCH and not addresses_are_free():  # any array may have to move
+            needed += 2 * run_bytes(self.store.nodes.slots, self._graph.edges)
+            try:
+                np.empty(needed, np.uint8)
+            except MemoryError:
+                limit = (
+                    f"about {needed / 1e9:,.2f} GB is needed, which is over this process's limit"
+                )
+                raise TooLargeError(f"not enough memory for {what}: {limit}") from None
+        require_memory(needed, what)
+
+    def _follow(self, changes: Changes) -> None:
         self.history.record(changes)
         self.grow()
         self.stale |= bool((changes.before != changes.after).any())
         changes = self._graph.in_own_units(changes)
         is_edge = changes.source != changes.target
         self.reviewed &= not (is_edge & (changes.before != changes.after)).any()
-        due, arrived = features.note(changes), members.note(changes)
-        first_new = members.place(arrived, due)
-        self.published.note(arrived)
-        if not features.needs_refiltering():
-            features.update(due, arrived, nodes.keys, members.labels)
-        if nodes.needs_sweep:
-            known = self.published.outstanding() | (self.store.excluded > 0)
-            nodes.sweep(self._graph.present() | known)
-        return first_new
+        arrived = self.members.follow(changes)
+        self.features.follow(changes, arrived, self.store.nodes.keys, self.members.labels)
+        if self.epoch or self.members.next_id:
+            self.members.name_new_clusters()
+        self._tidy(early=False)
+
+    def _tidy(self, early: bool) -> None:
+        """Let go of what is no longer needed. An epoch does so `early`, to spare the batches."""
+        store = self.store
+        self.history.trim(1 if early else 2)
+        store.log.drop_stale_expiries(0.5 if early else 1)
+        if store.nodes.needs_sweep(early):
+            known = self.published.outstanding() | (store.excluded > 0) | (self.members.given >= 0)
+            store.nodes.sweep(self._graph.present() | known)
+        if store.edge_ids.needs_sweep(early):
+            store.edge_ids.sweep(store.log.holds())

@@ -28,13 +28,11 @@ _RENAMED = {
     "node.provisional": "members.provisional",
     "node.published_cluster": "handouts.cluster",
     "node.published_provisional": "handouts.provisional",
-    "published.listing": "handouts.listing",
-    "published.waiting": "handouts.waiting",
     "cluster.id": "members.ids",
     "cluster.volume": "members.mass",
+    "cluster.size_at_epoch": "members.settled_sizes",
     "clusters.next_id": "members.next_id",
     "epoch.number": "epoch",
-    "epoch.sizes": "members.settled_sizes",
     **{f"epoch.{name}": name for name in ("events", "moved", "churn", "stale")},
     "node.signals": "features.base",
     "filter.count": "features.refilterings",
@@ -49,7 +47,6 @@ _RENAMED = {
     "node.unsettled": "features.unsettled",
     "node.unreviewed_weight": "members.unseen",
     "cluster.unreviewed_weight": "members.drift",
-    "cluster.lost_an_edge": "members.frayed",
     "drift.weight": "features.last.changed_weight",
     "drift.edges": "features.last.changed_edges",
     **{
@@ -63,7 +60,6 @@ _RENAMED = {
         ]
     },
     "review.done": "reviewed",
-    "review.count": "reviewer.reviews",
     "review.resolution": "reviewer.resolution",
 }
 
@@ -98,6 +94,10 @@ def migrated(old: dict[str, Any]) -> dict[str, Any]:
     state |= {f"stream.{name}": count for name, count in old["store.counts"].items()}
     absent, state["stream.expired_rows"] = old["store.ledger.counts"][6:].tolist()
     state["stream.absent_deletes"] += absent
+    state["node.founder"] = (state["node.cluster"] >= 0) & ~state["node.provisional"]
+    # It kept no list of what had changed, so the next review is of everything.
+    state["node.touched"] = state["node.provisional"]
+    state["review.changed_weight"] = state["graph.weight"]
     return state | _ids(old, "node") | _ids(old, "edge_id") | _log(old)
 
 

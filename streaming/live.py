@@ -14,16 +14,18 @@ from warmcut.adapters.graph import Graph
 from warmcut.adapters.load import to_graph
 from warmcut.adapters.options import ColumnNames, GraphOptions
 from warmcut.adapters.results.clustering import Clustering
+from warmcut.adapters.results.given import Given
 from warmcut.adapters.tables import table_edges
 from warmcut.core.base.arrays import Offsets, Signals
 from warmcut.core.base.errors import InputError
 from warmcut.core.methods.options import MethodOptions
 from warmcut.streaming import queries, state
 from warmcut.streaming.engine import Engine
-from warmcut.streaming.graph.batch import Batch, BatchReader
+from warmcut.streaming.graph.batch import LARGEST_WEIGHT, Batch, BatchReader
+from warmcut.streaming.graph.clock import check_jumps, check_seconds
 from warmcut.streaming.graph.ids import as_column
 from warmcut.streaming.graph.settings import LiveSettings
-from warmcut.streaming.labels.overlap import Event
+from warmcut.streaming.labels.events import Event
 from warmcut.streaming.labels.published import LabelChanges
 from warmcut.streaming.snapshot import Snapshot
 
@@ -40,6 +42,8 @@ class LiveClustering:
         window: Keep only rows later than the latest time less this. A timedelta, or a span such
             as "7d", is seconds.
         text_ids: Tell ids apart by their text, as a topic does, so that 1 and "1" are one node.
+        initial: Earlier labels, as in `warmcut.cluster`, from which the first epoch starts.
+        pinned: As for `pin`.
 
     >>> live = LiveClustering(k=2)
     >>> live.add_edges(list("abcxyzc"), list("bcayzxx"))
@@ -65,19 +69,27 @@ class LiveClustering:
         resolution: float = 1.0,
         min_cluster_size: int = 1,
         text_ids: bool = False,
+        initial: Any = None,
+        pinned: Any = None,
     ) -> None:
         method = MethodOptions(
             k, resolution=resolution, min_cluster_size=min_cluster_size, seed=seed
         )
         meaning = repeats, source_type, target_type, bipartite, ignore_nodes, max_degree
         self._engine = Engine(LiveSettings(*meaning, window, text_ids, method))
+        self._engine.start_from(initial, pinned)
 
     @classmethod
     def from_graph(cls, graph: Any, k: int | None = None, seed: Any = 0, **settings: Any) -> Self:
         """A live graph after `add_graph` and its first `recluster`, with the keywords of both."""
         reading = FileOptions.take_from(settings)
+        if (initial := settings.get("initial")) is not None:
+            initial = settings["initial"] = Given.of(initial, "initial")
         live = cls(k, seed, **settings)
         live.add_graph(graph, **reading)
+        if initial is not None and not live._engine.members.settled_size.any():
+            # This raises an error if it names none of the nodes.
+            initial.on(live.graph(), strict=False)
         live.recluster()
         return live
 
@@ -90,7 +102,10 @@ class LiveClustering:
         if not isinstance(graph, Graph):
             reading = dict(**reading, **self.settings.reading())
         built = to_graph(graph, **reading)
-        self._engine.change(lambda store: store.add_graph(built))
+        if built.adjacency.weights.max(initial=0) > LARGEST_WEIGHT:
+            raise InputError(f"a live graph's weights must not exceed {LARGEST_WEIGHT}")
+        nodes = self._engine.store.ids_in(built)
+        self._engine.change(lambda store: store.add_graph(built, nodes), built.edges, built.n)
 
     def add_edges(
         self, source: Any, target: Any, weight: Any = None, time: Any = None, id: Any = None
@@ -112,9 +127,11 @@ class LiveClustering:
         )
 
     def advance(self, time: Any) -> None:
-        """Move the window's clock on to `time`, without an edge."""
-        moment = float(time_column([time])[0])
-        self._engine.change(lambda store: store.advance(moment))
+        """Move the window's clock on to `time`, without an edge, and however far that is."""
+        moment = float(check_seconds(time_column([time]), self.settings)[0])
+        with self._engine.lock:
+            expiring = self._engine.store.expiring(moment)
+            self._engine.change(lambda store: store.advance(moment), expiring)
 
     def batch(
         self,
@@ -132,7 +149,7 @@ class LiveClustering:
         columns = {"source": source, "target": target, "weight": weight, "time": time}
         reader = BatchReader(columns | {"id": id, "op": op}, self.settings)
         types = GraphOptions(source_type=source_type, target_type=target_type).types
-        return reader.read(types or self.settings.types)
+        return self._checked(reader.read(types or self.settings.types))
 
     def batch_from(self, table: Any, *, id: Any = None) -> Batch:
         """`batch`, from a table whose columns have the names of its arguments.
@@ -143,20 +160,28 @@ class LiveClustering:
         names = ColumnNames(id=id)
         edges = table_edges(table, names, stream=True)
         edges.refuse_unasked_ids(names)
-        return BatchReader(edges.columns, self.settings).read(self.settings.types)
+        return self._checked(BatchReader(edges.columns, self.settings).read(self.settings.types))
 
     def apply(self, batch: Batch) -> None:
         """Apply the rows in order. New nodes have features and labels when this returns."""
         if batch.settings != self.settings:
             raise InputError("the batch was checked for a live graph with other settings")
-        if len(batch):
-            self._engine.change(lambda store: store.apply(batch))
+        with self._engine.lock:
+            self._engine.apply(self._checked(batch))
 
     def recluster(self) -> Clustering:
         """End an epoch. Returns the improved labels, with what that changed in `events`."""
         with self._engine.lock:
             self._engine.recluster()
             return queries.clustering(self._engine)
+
+    def pin(self, labels: Any) -> None:
+        """Put nodes in these clusters, and keep them there whenever they have edges.
+
+        `labels` is a mapping from node to cluster id, a Clustering or a file. A node need not have
+        come yet, and -1 sets it free. Raises `InputError` if over `k` ids would be pinned.
+        """
+        self._engine.give(Given.of(labels, "pinned"), pinned=True)
 
     def refilter(self) -> None:
         """Filter all features again now, rather than when enough of the graph has changed."""
@@ -205,7 +230,7 @@ class LiveClustering:
 
     @property
     def events(self) -> list[Event]:
-        """The births, deaths, merges and splits of the last re-clustering."""
+        """The births, deaths, merges, splits and turnovers of the last re-clustering."""
         return list(self._engine.events)
 
     def clustering(self) -> Clustering:
@@ -214,7 +239,7 @@ class LiveClustering:
 
     def graph(self) -> Graph:
         """A copy of the graph."""
-        return self.clustering().graph
+        return queries.graph(self._engine)
 
     def labels(self, nodes: Any) -> Offsets:
         """Each node's cluster, or -1 for a node that is unknown or has no edges."""
@@ -239,6 +264,7 @@ class LiveClustering:
     def sizes(self) -> dict[int, int]:
         """The number of nodes in each cluster, by cluster id."""
         with self._engine.lock:
+            self._engine.catch_up()
             return self._engine.members.sizes()
 
     def hubs(self) -> list[Any]:
@@ -263,13 +289,18 @@ class LiveClustering:
             return self._engine.store.named_edges_at(node)
 
     def arrivals(self) -> LabelChanges:
-        """The nodes that have not been handed out with a cluster yet, and their provisional one."""
+        """The nodes that have not been handed out with a cluster yet, and their provisional one.
+
+        `gone` is empty, unless more nodes have left since the last `changes` than there are.
+        """
         with self._engine.lock:
+            self._engine.catch_up()
             return self._engine.published.arrivals()
 
     def changes(self) -> LabelChanges:
         """All that differs from what this and `arrivals` have handed out, or was provisional."""
         with self._engine.lock:
+            self._engine.catch_up()
             return self._engine.published.changes()
 
     def stats(self) -> queries.Stats:
@@ -296,6 +327,11 @@ class LiveClustering:
         """`restore`, from a file. Raises `InputError` if it is damaged, or of a newer version."""
         return cls.restore(Snapshot.read(path))
 
+    def _checked(self, batch: Batch) -> Batch:
+        if batch.time is not None and self.settings.window is not None:
+            check_jumps(batch.time, self._engine.store.clock, self.settings.window)
+        return batch
+
     def __len__(self) -> int:
         return self._engine.store.graph.nodes
 
@@ -304,9 +340,9 @@ class LiveClustering:
             return self._engine.store.slot_of(node) >= 0
 
     def __repr__(self) -> str:
-        engine = self._engine
-        size = f"{len(self):,} nodes, {engine.store.graph.edges:,} edges"
-        return f"<LiveClustering: {size}, {engine.members.count:,} clusters, epoch {self.epoch}>"
+        stats = self.stats()
+        size = f"{stats.nodes:,} nodes, {stats.edges:,} edges"
+        return f"<LiveClustering: {size}, {stats.k:,} clusters, epoch {stats.epoch}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.restore, (self.snapshot(),)

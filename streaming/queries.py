@@ -1,4 +1,4 @@
-"""What can be asked of a live graph. No question changes its graph, features or labels."""
+"""What can be asked of a live graph."""
 
 import os
 from collections.abc import Hashable
@@ -28,7 +28,7 @@ class Stats:
     total_weight: float
     k: int
     epoch: int
-    modularity: float  # measured once in each epoch, when first asked for
+    modularity: float
     drift: float  # the share of the graph that has changed since the last full filtering
     refilterings: int
     moved: int  # nodes whose cluster the last re-clustering changed
@@ -43,6 +43,7 @@ class Stats:
 
 def stats(engine: Engine) -> Stats:
     with engine.lock:
+        engine.catch_up(ids=False)
         graph = engine.store.graph
         return Stats(
             nodes=graph.nodes,
@@ -50,7 +51,7 @@ def stats(engine: Engine) -> Stats:
             total_weight=graph.given_weight,
             k=engine.members.count,
             epoch=engine.epoch,
-            modularity=engine.modularity(),
+            modularity=engine.members.modularity(),
             drift=engine.features.drift,
             refilterings=engine.features.refilterings,
             moved=engine.moved,
@@ -61,22 +62,26 @@ def stats(engine: Engine) -> Stats:
 
 
 def clustering(engine: Engine) -> Clustering:
-    """The labels as they are now, with the means to recover the graph as it is now."""
+    """The labels as they are now, and the graph as it is now, each recovered when it is read."""
+    with engine.lock:
+        engine.catch_up()
+        now, events = engine.history.mark(), [] if engine.stale else engine.events
+    return Clustering(now.labels, now.graph, nodes=now.nodes, events=events)
+
+
+def graph(engine: Engine) -> Graph:
     with engine.lock:
         store = engine.store
         slots = np.flatnonzero(store.graph.present()).astype(np.int32)
-        ids, adjacency = store.nodes.ids(slots), engine.history.mark(slots)
-        ignored = store.nodes.ids(slots[store.excluded[slots] > 0])
-        return Clustering(
-            engine.members.names(slots),
-            lambda: Graph(adjacency(), ids.to_column(), ignored.to_list()),
-            nodes=ids.to_column,
-            events=[] if engine.stale else engine.events,
+        ignored = store.nodes.ids(np.intersect1d(store.excluded_slots, slots)).to_list()
+        return Graph(
+            store.graph.as_given.subgraph(slots), store.nodes.ids(slots).to_column(), ignored
         )
 
 
 def labels(engine: Engine, ids: Ids) -> Offsets:
     with engine.lock:
+        engine.catch_up()
         slots = engine.store.nodes.find(ids)
         found = np.full(len(slots), -1)
         found[slots >= 0] = engine.members.names(slots[slots >= 0])
@@ -87,11 +92,13 @@ def members(engine: Engine, cluster: int, limit: int | None) -> list[Any]:
     if limit is not None:
         check_integer("limit", limit, least=0)
     with engine.lock:
-        return engine.store.nodes.ids(engine.members.nodes_in(cluster)[:limit]).to_list()
+        engine.catch_up()
+        nodes = engine.members.nodes_in(engine.members.ids == cluster)
+        return engine.store.nodes.ids(nodes[:limit]).to_list()
 
 
 def features(engine: Engine, nodes: Any) -> Signals:
-    with engine.lock:
+    with engine.reading_features():
         found = engine.store.nodes.find(engine.store.ids_of(nodes))
         slots, places = np.unique(found, return_inverse=True)
         rows = np.zeros((len(slots), WIDTH), np.float32)
@@ -101,7 +108,7 @@ def features(engine: Engine, nodes: Any) -> Signals:
 
 def similar(engine: Engine, node: Hashable, n: int) -> list[tuple[Any, float]]:
     check_integer("n", n, least=0)
-    with engine.lock:
+    with engine.reading_features():
         if (slot := engine.store.slot_of(node)) < 0:
             raise InputError(f"there is no node {node!r:.60}")
         has_edges = engine.store.graph.degree > 0
@@ -117,7 +124,7 @@ def similar(engine: Engine, node: Hashable, n: int) -> list[tuple[Any, float]]:
 def export_features(engine: Engine, path: str | os.PathLike[str]) -> None:
     import pyarrow.parquet as pq
 
-    with engine.lock:
+    with engine.reading_features():
         result, directions = clustering(engine), engine.features.directions()
         values = directions[engine.store.graph.present()].ravel()
     vectors = pa.FixedSizeListArray.from_arrays(from_numpy(values), WIDTH)

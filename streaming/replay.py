@@ -20,8 +20,9 @@ from warmcut.core.base.memory import require_memory
 from warmcut.core.base.progress import report, reporting_to
 from warmcut.streaming.engine import Engine
 from warmcut.streaming.graph.batch import BatchReader
+from warmcut.streaming.graph.clock import check_one_unit
 from warmcut.streaming.graph.settings import LiveSettings
-from warmcut.streaming.labels.overlap import Event
+from warmcut.streaming.labels.events import Event
 from warmcut.streaming.live import LiveClustering, live_on
 
 Span = float | timedelta | str
@@ -64,6 +65,7 @@ def replay(
         raise InputError("time must be the name of a column, not its values")
     named_time = None if time == "time" else time  # the default also finds `timestamp`
     reading = FileOptions(time=named_time, **FileOptions.take_from(options))
+    initial, pinned = options.pop("initial", None), options.pop("pinned", None)
     settings = LiveSettings.of(window=window, **options)
     if isinstance(edges, str | os.PathLike):
         from warmcut.adapters.files.read import read_edges
@@ -74,12 +76,20 @@ def replay(
         table = table_edges(edges, reading, stream=True)
     table.refuse_unasked_ids(reading, settings.repeats)
     table.refuse_two_kinds(reading, settings)
-    return replay_edges(table, settings, every)
+    return replay_edges(table, settings, every, initial, pinned)
 
 
-def replay_edges(edges: EdgeTable, settings: LiveSettings, every: Span | None) -> Replay:
+def replay_edges(
+    edges: EdgeTable,
+    settings: LiveSettings,
+    every: Span | None,
+    initial: Any = None,
+    pinned: Any = None,
+) -> Replay:
     """`replay`, with its options checked and the columns chosen."""
-    columns, live = edges.columns, live_on(Engine(edges.typed(settings)))
+    columns, engine = edges.columns, Engine(edges.typed(settings))
+    engine.start_from(initial, pinned)
+    live = live_on(engine)
     if "time" not in columns:
         raise InputError(
             "there is no column 'time': name the one that holds the times with ",
@@ -92,12 +102,13 @@ def replay_edges(edges: EdgeTable, settings: LiveSettings, every: Span | None) -
         raise RowError(int(np.isnan(batch.time).argmax()), "the time is missing")
     if not len(batch):
         raise InputError("there are no rows to replay")
+    check_one_unit(batch.time)
     steps, stamps = list(_steps(batch.time, every)), unwrap(columns["time"], "time")
     tables, events = [], []
     for done, rows in enumerate(steps):
         report("replaying", done / len(steps))
         with reporting_to(lambda _stage, _done: None):
-            live.apply(batch.take(rows))
+            engine.apply(batch.take(rows))
             table = live.recluster().to_arrow()
         require_memory(_HISTORY_ROW_BYTES * len(table) * (len(steps) - done), "the history")
         stamp = take(stamps, rows[-1:])

@@ -85,13 +85,15 @@ FIELDS = {
     "node.provisional": Field("engine.members.provisional", "?"),
     "node.published_cluster": Field("engine.published.cluster", "<i8"),  # an id; -2 is never
     "node.published_provisional": Field("engine.published.provisional", "?"),
-    "published.listing": Field("engine.published.listing"),  # whether the next is kept up
-    "published.waiting": Field("engine.published.waiting", "<i4"),  # nodes new since `arrivals`
+    "node.given_cluster": Field("engine.members.given", "<i8", optional=True),  # an id, or -1
+    "node.pinned": Field("engine.members.pinned", "?", optional=True),
+    "node.founder": Field("engine.members.founder", "?"),
     "cluster.id": Field("engine.members.ids", "<i8"),
     "cluster.volume": Field("engine.members.mass", "<f8"),
+    "cluster.inner_weight": Field("engine.members.inside", "<f8", optional=True),
+    "cluster.size_at_epoch": Field("engine.members.settled_size", "<i4"),
     "clusters.next_id": Field("engine.members.next_id"),
     "epoch.number": Field("engine.epoch"),
-    "epoch.sizes": Field("engine.members.settled_sizes", "<i8"),  # of the first clusters
     "epoch.events": Field("engine.events"),
     "epoch.moved": Field("engine.moved"),
     "epoch.churn": Field("engine.churn"),
@@ -112,7 +114,7 @@ FIELDS = {
     "node.unsettled": Field("engine.features.unsettled", "?"),
     "node.unreviewed_weight": Field("engine.members.unseen", "<f8"),
     "cluster.unreviewed_weight": Field("engine.members.drift", "<f8"),
-    "cluster.lost_an_edge": Field("engine.members.frayed", "?"),
+    "node.touched": Field("engine.members.touched", "u1"),  # 1 if changed, 3 if it lost an edge
     "drift.weight": Field("engine.features.last.changed_weight"),
     "drift.edges": Field("engine.features.last.changed_edges"),
     "drift.edits": Field("engine.features.last.edits"),
@@ -120,9 +122,12 @@ FIELDS = {
     "drift.unsettled_change": Field("engine.features.last.unsettled_change"),
     "drift.refreshed_at": Field("engine.features.last.refreshed_at"),
     "drift.inspected_at": Field("engine.features.last.inspected_at"),
+    "drift.refresh_waits": Field("engine.features.last.refresh_waits", optional=True),
+    "drift.overdue": Field("engine.features.last.overdue", optional=True),
     "review.done": Field("engine.reviewed"),
-    "review.count": Field("engine.reclusterer.reviews"),
-    "review.resolution": Field("engine.reclusterer.resolution"),
+    "review.changed_weight": Field("engine.members.changed"),
+    "review.gathered_weight": Field("engine.members.gathered", optional=True),
+    "review.resolution": Field("engine.members.resolution"),
 }
 
 # The parts of the store whose layout in memory is not saved: each has `pack` and `unpack`.
@@ -160,7 +165,8 @@ def restore(state: State) -> Engine:
         getattr(engine.store, name).unpack(packed(**vars(getattr(parts, name))))
     engine.grow()
     engine.store.recount()
-    engine.members.recount()
+    engine.members.recount(weights="cluster.inner_weight" not in state)
+    engine.published.recount()
     return engine
 
 

@@ -38,7 +38,7 @@ class ShardedClustering(Clustering):
         self.sizes = dict(enumerate(self.totals.size.tolist()))
 
     @cached_property
-    def labels(self) -> Indices:  # type: ignore[override]
+    def labels(self) -> Indices:
         return np.asarray(self._workers.fetch(self._labels))
 
     @cached_property

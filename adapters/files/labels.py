@@ -52,17 +52,31 @@ def read_labels(
     encoding: str,
 ) -> Labelling:
     """Read the columns `node` and `cluster`, or the only two that there are."""
+    nodes, labels, positions = read_pairs(graph, path, node_column, cluster_column, encoding)
+    with naming(path):
+        return by_position(graph, positions, nodes, labels)
+
+
+def read_pairs(
+    graph: Graph | None,
+    path: str | os.PathLike[str],
+    node_column: str | None = None,
+    cluster_column: str | None = None,
+    encoding: str = "utf-8",
+) -> tuple[list[str], Any, Offsets]:
+    """The nodes and their clusters as text, and where each node is in the graph, or -1."""
     with naming(path):
         data = None if os.path.isdir(path) else read_bytes(Path(path))
-        own = _own(graph, data) if data and node_column is cluster_column is None else None
+        own = (
+            _own(graph, data) if graph and data and node_column is cluster_column is None else None
+        )
         if own is None:
             pairs = _pairs(Path(path), data, node_column, cluster_column, encoding).columns
             nodes, cells = (as_text(column_to_arrow(pairs[end])) for end in ("source", "target"))
-            own = nodes, cells, _positions(graph, nodes)
+            own = nodes, cells, _positions(graph, nodes) if graph else np.full(len(nodes), -1)
         nodes, clusters = own[0], own[1].dictionary_encode()
         names = np.array(_cluster_names(clusters.dictionary.to_pylist()), object)
-        labels = names[to_numpy(clusters.indices)]
-        return by_position(graph, own[2], nodes.to_pylist(), labels)
+        return nodes.to_pylist(), names[to_numpy(clusters.indices)], own[2]
 
 
 def _own(graph: Graph, data: bytes) -> tuple[pa.Array, pa.Array, Offsets] | None:

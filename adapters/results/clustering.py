@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 class Clustering:
     """`labels[i]` is the cluster of `nodes[i]`, or -1 if that node has no edges.
 
-    Everything else is computed when it is first asked for. `graph` and `nodes` may be functions,
-    which are called then. `events` holds a live graph's births, deaths, merges and splits.
+    Everything else is computed when it is first asked for. The labels, `graph` and `nodes` may be
+    functions, which are called then. `events` holds what a live graph's epoch did to its clusters.
 
     The scores, `summary` and `plot` raise `WarmcutError` if they need a graph that is not held.
 
@@ -45,18 +45,22 @@ class Clustering:
 
     def __init__(
         self,
-        labels: Labels,
+        labels: Labels | Callable[[], Labels],
         graph: Graph | Callable[[], Graph] | None = None,
         *,
         nodes: "NodeIds | Column | Callable[[], NodeIds | Column] | None" = None,
         events: Sequence[Any] = (),
         method: MethodOptions | None = None,
     ) -> None:
-        self.labels = labels
+        self._labels = labels
         self.events = list(events)
         self._graph = graph
         self._nodes = nodes
         self._method = method
+
+    @cached_property
+    def labels(self) -> Labels:
+        return self._labels() if callable(self._labels) else self._labels
 
     @cached_property
     def graph(self) -> Graph:

@@ -11,6 +11,7 @@ from warmcut.cli.options import (
     cluster_with,
     file_options,
     graph_options,
+    label_options,
     load_graph,
     method_options,
     output_option,
@@ -35,6 +36,7 @@ def _file(context: click.Context, argument: click.Parameter, path: str) -> objec
 @click.argument("file", callback=_file)
 @output_option
 @method_options
+@label_options
 @click.option("--confidence", is_flag=True, help="Add each node's confidence, from 0 to 1.")
 @click.option("--summary", is_flag=True, help="Print a table of the clusters on standard error.")
 @click.option(
@@ -58,6 +60,8 @@ def command(
     file: str,
     output: str | None,
     method: MethodOptions,
+    initial: str | None,
+    pinned: str | None,
     confidence: bool,
     summary: bool,
     plot: str | None,
@@ -76,6 +80,7 @@ def command(
     Examples:
       warmcut cluster edges.csv
       warmcut cluster edges.parquet -k 8 -o labels.parquet --plot clusters.png
+      warmcut cluster today.csv --initial labels.csv -o labels.csv
       warmcut cluster orders.csv --source user --target item --bipartite
       zcat links.txt.gz | warmcut cluster - --max-degree 1000 --summary
       warmcut cluster 'parts/*.parquet' --scheduler tcp://10.0.0.5:8786 --output-folder labels
@@ -83,9 +88,12 @@ def command(
     from warmcut.adapters.files.write import write_table
 
     check_apart(file, output, plot)
+    check_apart(pinned or file, output, plot)
     if output_folder and (output or not scheduler):
         raise InputError("--output-folder goes with --scheduler, and in place of --output")
     if scheduler:
+        if initial or pinned:
+            raise InputError("--initial and --pinned need the graph on one machine")
         if confidence or summary or plot:
             raise InputError("--confidence, --summary and --plot need the graph on one machine")
         from warmcut.cli.on_dask import cluster_files
@@ -97,7 +105,9 @@ def command(
 
         check_picture(plot)
     with progress_bar():
-        result = cluster_with(method, load_graph(file, reading, meaning))
+        result = cluster_with(
+            method, load_graph(file, reading, meaning), initial=initial, pinned=pinned
+        )
         labels = result.to_arrow(confidence=confidence)
     write_table(labels, output)
     _describe(result)

@@ -65,8 +65,10 @@ def _sample(_context: click.Context, _option: click.Parameter, value: str | None
     return int(value)
 
 
-def span(_context: click.Context, option: click.Parameter, value: str | None) -> float | None:
-    return None if value is None else duration(value, str(option.name))
+def span(_context: click.Context, option: click.Parameter, value: str | None) -> str | None:
+    if value is not None:
+        duration(value, str(option.name))
+    return value
 
 
 def checked_output(
@@ -202,10 +204,21 @@ def check_apart(*paths: str | None) -> None:
             raise InputError(f"{second} would replace {held}; give each a file of its own")
 
 
-def cluster_with(method: MethodOptions, graph: "Graph") -> "Clustering":
+def label_options(command: Command) -> Command:
+    path = click.Path(exists=True)
+    pinned = click.option(
+        "--pinned", type=path, help="Keep the nodes in this file in their clusters."
+    )
+    initial = click.option(
+        "--initial", type=path, help="Start from these labels, and keep their ids."
+    )
+    return initial(pinned(command))
+
+
+def cluster_with(method: MethodOptions, graph: "Graph", **labels: Any) -> "Clustering":
     from warmcut.api import cluster
 
-    return cluster(graph, **vars(method))
+    return cluster(graph, **vars(method), **labels)
 
 
 def load_edges(file: str, reading: FileOptions, meaning: GraphOptions | None = None) -> "EdgeTable":

@@ -12,6 +12,7 @@ from warmcut.cli.options import (
     file_argument,
     file_options,
     graph_options,
+    label_options,
     live_method_options,
     load_edges,
     output_option,
@@ -22,7 +23,7 @@ from warmcut.cli.progress import progress_bar, say
 from warmcut.core.methods.options import MethodOptions
 
 if TYPE_CHECKING:
-    from warmcut.streaming.labels.overlap import Event
+    from warmcut.streaming.labels.events import Event
 
 
 @click.command()
@@ -32,16 +33,19 @@ if TYPE_CHECKING:
 @output_option
 @click.option("--events", type=click.Path(dir_okay=False), help="Write the events as JSON Lines.")
 @live_method_options
+@label_options
 @graph_options
 @file_options
 @quiet_option
 def command(
     file: str,
     every: str | None,
-    window: float | None,
+    window: str | None,
     output: str | None,
     events: str | None,
     method: MethodOptions,
+    initial: str | None,
+    pinned: str | None,
     meaning: GraphOptions,
     reading: FileOptions,
 ) -> None:
@@ -60,11 +64,12 @@ def command(
     from warmcut.streaming.replay import replay_edges
 
     check_apart(file, output, events)
+    check_apart(pinned or file, output, events)
     if events:
         check_folder(events)
     settings = LiveSettings(**vars(meaning), window=window, method=method)
     with progress_bar():
-        result = replay_edges(load_edges(file, reading, meaning), settings, every)
+        result = replay_edges(load_edges(file, reading, meaning), settings, every, initial, pinned)
     write_table(result.history, output)
     if events:
         _write_events(result.events, events)

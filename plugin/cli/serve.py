@@ -30,7 +30,7 @@ class ServeOptions:
     labels_topic: str
     state: Path | None
     method: MethodOptions
-    window: float | None
+    window: str | None
     format: str
     fields: Pairs
     where: Pairs

@@ -23,7 +23,7 @@ from warmcut.adapters.options import GraphOptions
 from warmcut.cli.options import load_edges
 from warmcut.demo import graph as demo_graph
 from warmcut.demo import local_broker
-from warmcut.streaming.labels.overlap import Event
+from warmcut.streaming.labels.events import Event
 from warmcut.streaming.service.errors import ServiceError
 from warmcut.streaming.service.kafka.broker import Broker
 from warmcut.streaming.service.kafka.producing import EdgeProducer, with_declared_types

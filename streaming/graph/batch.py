@@ -16,16 +16,19 @@ from warmcut.adapters.edges import INSERT, missing_ends, operation
 from warmcut.core.base.arrays import Floats
 from warmcut.core.base.errors import InputError
 from warmcut.core.base.memory import require_memory
+from warmcut.streaming.graph.clock import check_seconds
 from warmcut.streaming.graph.ids import MISSING, TEXT, Ids
 from warmcut.streaming.graph.settings import LiveSettings
 
-SKIP = 3  # beside the operations of `adapters.edges`: a row that has been left out
+# Beside the operations of `adapters.edges`: a row that has been left out, and a late one that
+# ends the edge with its id.
+SKIP, SUPERSEDE = 3, 4
 Operations = NDArray[np.uint8]
 
 # Volumes are multiplied by each other, and must stay finite however long a stream runs.
 LARGEST_WEIGHT = 1e100
-# The peak memory that a new edge takes while it is applied, and filtered.
-_ROW_BYTES = 200
+# The peak memory that a row takes while it is read.
+_ROW_BYTES = 100
 
 
 @dataclass(frozen=True)
@@ -125,7 +128,9 @@ class BatchReader:
     def _times(self) -> Floats | None:
         if (values := self._numbers("time")) is None:
             return None
-        return np.full(self._count, time_column(values, optional=True))
+        return np.full(
+            self._count, check_seconds(time_column(values, optional=True), self._settings)
+        )
 
     def _operations(self) -> Operations:
         values = self._columns.get("op", [self._single.get("op")])

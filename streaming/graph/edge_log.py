@@ -8,14 +8,15 @@ import numpy as np
 from warmcut.core.base.arrays import Flags, Floats, Indices
 from warmcut.core.base.compiled import bare_kernel
 from warmcut.streaming.graph.editing import Edits
-from warmcut.streaming.graph.hashing import new_table, pair_key, probe, with_room
-from warmcut.streaming.graph.heap import EXPIRY
+from warmcut.streaming.graph.hashing import new_table, with_room
+from warmcut.streaming.graph.heap import EXPIRY, count_until
 from warmcut.streaming.graph.log_records import (
     ABSENT,
     ARRIVALS,
     EDITS,
     EXPIRED,
     FREE,
+    IS_ALONE,
     IS_HEAD,
     PAIRS,
     RECORD,
@@ -24,13 +25,18 @@ from warmcut.streaming.graph.log_records import (
     USED,
     Log,
     SlotBatch,
+    close_pair,
+    ends,
     link,
     open_pair,
     post,
     prefetch_pair,
+    row_of,
     schedule,
 )
 from warmcut.streaming.graph.storage import grown, joined, selected
+
+_PART = 1 << 16
 
 
 class PackedLog(NamedTuple):
@@ -69,9 +75,15 @@ class EdgeLog:
     def rows_of(self, source: int, target: int) -> Iterator[tuple[float, float, int]]:
         """The weight, the time and the id's slot of each row of a pair, oldest first."""
         records = self._log.records
-        place = head = _head_of(self._log, min(source, target), max(source, target))
+        place = head = _find_pair(self._log, source, target)
+        if head >= 0 and records[head]["head"] == IS_ALONE:
+            yield records[head][["weight", "time", "edge"]].item()
+            return
         while head >= 0 and (place := records[place]["newer"]) != head:
             yield records[place][["weight", "time", "edge"]].item()
+
+    def expiring(self, cutoff: float) -> int:
+        return count_until(self._log.expiry_heap, int(self._log.counts[TIMED]), cutoff)
 
     def post(self, rows: SlotBatch, edge_slots: int, replace: bool) -> tuple[Edits, int, int]:
         """Enter `rows`. With `replace`, one without an id supersedes all others of its pair.
@@ -79,25 +91,30 @@ class EdgeLog:
         Also returns the numbers of deletes that found nothing, and of rows that expired.
         """
         counts, count = self._log.counts, len(rows.op)
-        if counts[TIMED] > 2 * counts[RECORDS] + 1024:  # most are of rows that are gone
-            _refill_heap(self._log)
-        self._make_room(count, count, edge_slots)
         counts[ABSENT] = counts[EXPIRED] = 0
         parts: list[Edits] = []
-        done, room = 0, 2 * count + 64
-        # In parts, as no one knows beforehand how many records will expire.
+        # In parts, as no one knows beforehand how many records will expire, or pairs be new.
+        done, most = 0, min(count, _PART)
+        room = 2 * most + 64
         while not parts or done < count:
-            ends = np.empty(room, np.int32), np.empty(room, np.int32)
-            edits = Edits(*ends, np.empty(room), np.ones(room, np.bool_))
+            self._make_room(most, most, edge_slots)
+            pairs = np.empty(room, np.int32), np.empty(room, np.int32)
+            edits = Edits(*pairs, np.empty(room), np.ones(room, np.bool_))
             counts[EDITS] = 0
-            done = post(self._log, rows, done, replace, edits)
+            done += post(self._log, selected(rows, slice(done, done + most)), replace, edits)
             parts.append(selected(edits, slice(counts[EDITS])))
-            room *= 2
+            room = min(2 * room, 4 * _PART)
         return joined(parts), int(counts[ABSENT]), int(counts[EXPIRED])
+
+    def drop_stale_expiries(self, share: float) -> None:
+        """Rebuild the heap if its entries for rows that are gone exceed this share of the rest."""
+        if self._log.counts[TIMED] > (1 + share) * self._log.counts[RECORDS] + 1024:
+            _refill_heap(self._log)
 
     def pack(self) -> PackedLog:
         counts = self._log.counts
-        pairs, rows = counts[PAIRS], counts[RECORDS] - counts[PAIRS]
+        pairs = counts[PAIRS]
+        rows = np.count_nonzero(self._log.records["head"][: counts[USED]] >= IS_ALONE)
         columns: list[Any] = [np.empty(pairs, kind) for kind in "iiidd"]
         columns += [np.empty(rows, kind) for kind in "ddii"]
         packed = PackedLog._make([*columns, int(counts[ARRIVALS])])
@@ -112,7 +129,7 @@ class EdgeLog:
     def _make_room(self, pairs: int, rows: int, edge_slots: int) -> None:
         log, counts = self._log, self._log.counts
         self._log = Log(
-            grown(log.records, int(counts[RECORDS]) + pairs + rows),
+            grown(log.records, int(counts[RECORDS]) + pairs + rows + 2),
             with_room(log.heads, int(counts[PAIRS]) + pairs),
             grown(log.record_of, edge_slots, fill=-1),
             grown(log.expiry_heap, int(counts[TIMED]) + rows),
@@ -121,8 +138,8 @@ class EdgeLog:
 
 
 @bare_kernel
-def _head_of(log: Log, lower: int, higher: int) -> int:
-    row = probe(log.heads, pair_key(lower, higher))
+def _find_pair(log: Log, source: int, target: int) -> int:
+    row = row_of(log, source, target)
     return int(log.heads[row, 1]) if log.heads[row, 0] else -1
 
 
@@ -130,7 +147,7 @@ def _head_of(log: Log, lower: int, higher: int) -> int:
 def _refill_heap(log: Log) -> None:
     log.counts[TIMED] = 0
     for place in range(log.counts[USED]):
-        if log.records[place]["head"] >= 0 and log.records[place]["time"] < np.inf:
+        if log.records[place]["head"] >= IS_ALONE and log.records[place]["time"] < np.inf:
             schedule(log, place)
 
 
@@ -139,16 +156,21 @@ def _pack(log: Log, out: PackedLog) -> None:
     pair = row = 0
     for place in range(log.counts[USED]):
         head = log.records[place]
-        if head["head"] == IS_HEAD:
-            out.source[pair], out.target[pair] = head["source"], head["target"]
-            out.total[pair], out.peak[pair] = head["weight"], head["time"]
-            first, following = row, head["newer"]
-            while following != place:
-                record = log.records[following]
-                out.weight[row], out.time[row] = record["weight"], record["time"]
-                out.arrival[row], out.edge[row] = record["source"], record["edge"]
-                row, following = row + 1, record["newer"]
-            out.lengths[pair], pair = row - first, pair + 1
+        if head["head"] not in (IS_HEAD, IS_ALONE):
+            continue
+        is_alone = head["head"] == IS_ALONE
+        out.source[pair], out.target[pair] = ends(log, place)
+        out.total[pair], out.peak[pair] = (
+            head["weight"],
+            head["weight"] if is_alone else head["time"],
+        )
+        first, at = row, place if is_alone else head["newer"]
+        while row == first or at != place:
+            record = log.records[at]
+            out.weight[row], out.time[row] = record["weight"], record["time"]
+            out.arrival[row], out.edge[row] = record["source"], record["edge"]
+            row, at = row + 1, place if is_alone else record["newer"]
+        out.lengths[pair], pair = row - first, pair + 1
 
 
 @bare_kernel
@@ -166,4 +188,5 @@ def _unpack(log: Log, packed: PackedLog) -> None:
             record["source"] = packed.arrival[row]
             if packed.time[row] < np.inf:
                 schedule(log, place)
+        close_pair(log, head)
         first += packed.lengths[pair]

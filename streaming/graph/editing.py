@@ -1,6 +1,6 @@
 """The kernels that change a growing graph's edges in place."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,14 +9,15 @@ from warmcut.core.base.arrays import Flags, Floats, Indices, Offsets
 from warmcut.core.base.compiled import bare_kernel, inlined
 from warmcut.core.base.simd import prefetch
 from warmcut.core.base.units import round_weight
-from warmcut.streaming.graph.hashing import Table, erase, pair_key, probe, put
+from warmcut.streaming.graph.hashing import ROWS_PER_KEY, Table, erase, pair_key, probe, put
 
 # What is left of a weight after a subtraction, as a share of it, when nothing should be.
 RESIDUE = 1e-9
 # Scanning a row of this length costs about as much as a miss in a large hash table.
 LONGEST_SCAN = 256
 _AHEAD = 8
-USED, INDEXED, ARRIVED = range(3)
+SPARE = 4  # a packed row has room to grow by one part in this many
+USED, INDEXED, ARRIVED, READ, WRITTEN = range(5)
 
 
 class Edits(NamedTuple):
@@ -32,6 +33,8 @@ class Edits(NamedTuple):
 
 
 class Storage(NamedTuple):
+    """The entry before a row is its header: the node, and as its weight the room that follows."""
+
     start: Offsets
     end: Offsets
     limit: Offsets
@@ -41,8 +44,10 @@ class Storage(NamedTuple):
     degree: Floats
     kept: Flags
     indexed: Flags
+    crowded: Flags  # the row has been longer than `longest`
     entry_of: Table
     counts: NDArray[np.int64]
+    longest: int
     unit: float
     shares_weights: bool  # whether `weights` and `given` are one array
 
@@ -106,9 +111,9 @@ def _length(rows: Storage, node: int) -> int:
 
 @inlined
 def _lacks_room(rows: Storage, source: int, target: int) -> bool:
-    wanted = 2 * (_length(rows, source) + _length(rows, target)) + 8
+    wanted = 2 * (_length(rows, source) + _length(rows, target)) + 16
     edges_full = rows.counts[USED] + wanted > len(rows.neighbours)
-    return bool(edges_full or 2 * (rows.counts[INDEXED] + 2) > len(rows.entry_of))
+    return bool(edges_full or ROWS_PER_KEY * (rows.counts[INDEXED] + 2) > len(rows.entry_of))
 
 
 @inlined
@@ -147,11 +152,9 @@ def _write(rows: Storage, node: int, neighbour: int, entry: int, given: float, n
 def _append(rows: Storage, node: int, neighbour: int) -> int:
     length = _length(rows, node)
     if rows.end[node] == rows.limit[node]:
-        old, new = rows.start[node], rows.counts[USED]
-        for offset in range(length):
-            _copy_entry(rows, old + offset, new + offset)
-        rows.start[node], rows.end[node] = new, new + length
-        rows.limit[node] = rows.counts[USED] = new + 2 * length + 4
+        rows.counts[USED] = _move_row(rows, node, rows.counts[USED], length + length // 2 + 6)
+    if length == rows.longest:
+        rows.crowded[node] = True
     rows.neighbours[rows.end[node]] = neighbour
     rows.end[node] += 1
     rows.counts[ARRIVED] += length == 0 and not rows.kept[node]
@@ -162,7 +165,39 @@ def _append(rows: Storage, node: int, neighbour: int) -> int:
 
 
 @inlined
-def _copy_entry(rows: Storage, old: int, new: int) -> None:
+def _move_row(rows: Storage, node: int, header: int, room: int) -> int:
+    """Returns where its room ends."""
+    old, new, length = rows.start[node], header + 1, _length(rows, node)
+    for offset in range(length):
+        _copy_entry(rows, np.uint64(old + offset), np.uint64(new + offset))
+    rows.neighbours[header], rows.weights[header] = node, room
+    rows.start[node], rows.end[node], rows.limit[node] = new, new + length, new + room
+    return new + room
+
+
+@bare_kernel
+def slide(rows: Storage, entries: int) -> None:
+    """Go on closing the gaps that rows have left, for about this many `entries`."""
+    counts = rows.counts
+    last = min(counts[READ] + entries, counts[USED])
+    while counts[READ] < last:
+        header = counts[READ]
+        node = rows.neighbours[header]
+        counts[READ] += 1 + np.int64(rows.weights[header])
+        if rows.start[node] != header + 1:  # the row has moved on
+            continue
+        length = _length(rows, node)
+        if length == 0:
+            rows.start[node] = rows.end[node] = rows.limit[node] = 0
+        else:
+            room = min(length + length // SPARE + 2, counts[READ] - counts[WRITTEN] - 1)
+            counts[WRITTEN] = _move_row(rows, node, counts[WRITTEN], room)
+    if counts[READ] == counts[USED]:
+        counts[USED], counts[READ], counts[WRITTEN] = counts[WRITTEN], 0, 0
+
+
+@inlined
+def _copy_entry(rows: Storage, old: Any, new: Any) -> None:
     rows.neighbours[new], rows.weights[new] = rows.neighbours[old], rows.weights[old]
     if not rows.shares_weights:
         rows.given[new] = rows.given[old]

@@ -14,14 +14,23 @@ from warmcut.streaming.graph.editing import (
     ARRIVED,
     INDEXED,
     LONGEST_SCAN,
+    READ,
+    SPARE,
     USED,
     Edits,
     Storage,
     edit,
     index_row,
+    slide,
 )
 from warmcut.streaming.graph.hashing import new_table, with_room
 from warmcut.streaming.graph.storage import copied, grown, selected
+
+# Rows slide together once they take this much room for each entry and each node.
+_ROOM_PER_ENTRY, _ROOM_PER_NODE = 1.6, 8
+# An edit pays for sliding this many entries, which is more than it can leave behind on average.
+_SLIDE_PER_EDIT = 48
+_PART = 1 << 17
 
 
 class Changes(NamedTuple):
@@ -49,8 +58,8 @@ class PackedGraph(NamedTuple):
 class GrowingGraph:
     """An `Adjacency` with slack in its rows.
 
-    A full row moves to the end of the edge arrays with room to double, and when those are full
-    all rows are packed anew. A short row is searched by scanning it. A long one is entered in a
+    A full row moves to the end of the edge arrays with room to grow, and rows slide back over the
+    gaps, a few with each batch. A short row is searched by scanning it. A long one is entered in a
     hash table when it is first searched, so a hub costs no more than any other node.
 
     Weights are kept as given, and in a unit of the graph's own for all that decides labels (see
@@ -59,7 +68,8 @@ class GrowingGraph:
     same in both forms, and share one array.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, max_degree: int | None = None) -> None:
+        self._max_degree, self._crowded = max_degree, np.zeros(0, np.bool_)
         self.start, self.end, self.limit = (np.zeros(0, np.int64) for _ in range(3))
         self.degree = np.zeros(0)
         self.kept = np.zeros(0, np.bool_)  # nodes that stay though they have no edges
@@ -68,8 +78,8 @@ class GrowingGraph:
         self._unit = 0.0  # until the first edge
         self._neighbours = np.zeros(0, np.int32)
         self._weights = self._given = np.zeros(0)
-        self._indexed, self._index = np.zeros(0, np.bool_), new_table()
-        self._counts = np.zeros(3, np.int64)
+        self._indexed, self._index = np.zeros(0, np.bool_), new_table(np.int64)
+        self._counts = np.zeros(5, np.int64)
 
     @property
     def adjacency(self) -> Adjacency:
@@ -109,7 +119,7 @@ class GrowingGraph:
         return _packed(self.adjacency, nodes)
 
     def grow(self, n: int) -> None:
-        for name in ("start", "end", "limit", "_indexed", "degree", "kept"):
+        for name in ("start", "end", "limit", "_indexed", "_crowded", "degree", "kept"):
             setattr(self, name, grown(getattr(self, name), n))
 
     def apply(self, edits: Edits) -> Changes:
@@ -118,15 +128,21 @@ class GrowingGraph:
         if not self._unit and (first := is_edge & (edits.weight > 0)).any():
             self._unit = 2 * math.frexp(edits.weight[first].min())[0]
         before, after = np.zeros(len(is_edge)), np.zeros(len(is_edge))
-        done = 0
-        while (done := edit(self._storage(), edits, done, before, after)) < len(before):
-            if done < 0:
-                done, self._given = -1 - done, self._weights.copy()
-            else:
-                self._make_room(edits.source[done], edits.target[done], len(before) - done)
+        for first in range(0, len(before), _PART):
+            part = slice(first, first + _PART)
+            self._edit(selected(edits, part), before[part], after[part])
         changes = Changes(edits.source, edits.target, before, after)
         self._count(changes if is_edge.all() else selected(changes, is_edge))
         return changes
+
+    def crowded(self, changes: Changes) -> Indices:
+        """The nodes that had over `max_degree` neighbours at some point of these changes."""
+        if self._max_degree is None:
+            return changes.source[:0]
+        ends = np.concatenate([changes.source, changes.target])
+        nodes = np.unique(ends[self._crowded[ends]])
+        self._crowded[nodes] = False
+        return nodes
 
     def in_own_units(self, changes: Changes) -> Changes:
         if self._given is self._weights:
@@ -151,20 +167,32 @@ class GrowingGraph:
                 np.append(0, self.end), self._neighbours, self._own(self._given)
             )
             self.degree, self.total_weight = sums.degree, float(sums.degree.sum()) / 2
-        self._indexed, self._counts[USED] = np.zeros(len(lengths), np.bool_), len(self._given)
+        self._indexed, self._crowded = np.zeros((2, len(lengths)), np.bool_)
+        self._counts[USED] = len(self._given)
         self.nodes, self.edges = int(np.count_nonzero(self.present())), len(self._given) // 2
-        self._repack(0)
+        self._spread_out()
 
-    def _own(self, given: Floats, room: int = 0) -> Floats:
-        own = np.zeros(max(len(given), room))
+    def _edit(self, edits: Edits, before: Floats, after: Floats) -> None:
+        done = 0
+        while (done := edit(self._storage(), edits, done, before, after)) < len(before):
+            if done < 0:
+                done, self._given = -1 - done, copied(self._weights)
+            else:
+                self._make_room(edits.source[done], edits.target[done], len(before) - done)
+        is_edge = edits.source != edits.target
+        self.edges += int(np.count_nonzero(after * is_edge) - np.count_nonzero(before * is_edge))
+        self.nodes, self._counts[ARRIVED] = self.nodes + int(self._counts[ARRIVED]), 0
+        enough = _ROOM_PER_ENTRY * 2 * self.edges + _ROOM_PER_NODE * self.nodes
+        if self._counts[READ] or self._counts[USED] > enough:
+            slide(self._storage(), _SLIDE_PER_EDIT * len(before))
+
+    def _own(self, given: Floats) -> Floats:
+        own = np.empty(len(given))
         _round_all(given, self._unit, own)
         return own
 
     def _count(self, changes: Changes) -> None:
-        """Bring the totals up to date with changes of edges."""
-        self.nodes += int(self._counts[ARRIVED])
-        self._counts[ARRIVED] = 0
-        self.edges += int(np.count_nonzero(changes.after) - np.count_nonzero(changes.before))
+        """Bring the total weights up to date with changes of edges."""
         own = self.in_own_units(changes)
         change = float((own.after - own.before).sum())
         self.total_weight += change
@@ -176,34 +204,44 @@ class GrowingGraph:
             if own is not changes:
                 self.given_weight = float(self.pairs_at(self.everyone())[2].sum()) / 2
 
-    def _repack(self, wanted: int) -> None:
+    def _spread_out(self) -> None:
+        """Give packed rows their headers, and room to grow."""
         old, lengths, shared = self.as_given, self.lengths(), self._given is self._weights
-        room = np.where(lengths > 0, lengths + lengths // 2 + 3, 0)
-        self.limit = np.cumsum(room)
-        self.start = self.limit - room
-        self.end = self.start + lengths
-        used = self._counts[USED] = int(room.sum())
-        # Each packing reads every node and edge, so it must buy room in proportion to both.
-        capacity = 2 * used + len(room) + wanted
-        self._neighbours, self._given = np.zeros(capacity, np.int32), np.zeros(capacity)
+        room = np.where(lengths > 0, lengths + lengths // SPARE + 2, 0)
+        limit = np.cumsum(room + (room > 0))
+        used = self._counts[USED] = int(limit.max(initial=0))
+        start = (limit - room) * (room > 0)
+        self.start, self.end, self.limit = map(copied, (start, start + lengths, start + room))
+        self._neighbours, self._given = grown(np.zeros(0, np.int32), used), grown(np.zeros(0), used)
         over_blocks(_copy_rows, old.n, self.edges, old, self.everyone(), self.as_given)
-        self._weights = self._given if shared else self._own(self._given[:used], capacity)
+        self._weights = self._given if shared else grown(np.zeros(0), used)
+        if not shared:
+            _round_all(self._given, self._unit, self._weights)
+        nodes = np.flatnonzero(room)
+        self._neighbours[start[nodes] - 1], self._weights[start[nodes] - 1] = nodes, room[nodes]
 
     def _make_room(self, source: int, target: int, edits_left: int) -> None:
         """Provide whatever `edit` stopped for at this pair."""
         pair = np.array([source, target], np.int32)
         lengths = self.lengths(pair)
-        wanted = 2 * int(lengths.sum()) + 8
-        if self._counts[USED] + wanted > len(self._neighbours):
-            self._repack(wanted + 4 * edits_left)
+        wanted = int(self._counts[USED]) + 2 * int(lengths.sum()) + 16
+        if wanted > len(self._neighbours):
+            wanted += wanted // 16 + 4 * edits_left
+            shared = self._given is self._weights
+            self._neighbours, self._weights = (
+                grown(self._neighbours, wanted),
+                grown(self._weights, wanted),
+            )
+            self._given = self._weights if shared else grown(self._given, wanted)
         self._index = with_room(self._index, int(self._counts[INDEXED] + lengths.sum()) + 2)
         for node in pair[(lengths > LONGEST_SCAN) & ~self._indexed[pair]]:
             index_row(self._storage(), node)
 
     def _storage(self) -> Storage:
         edges = self.start, self.end, self.limit, self._neighbours, self._weights, self._given
-        others = self.degree, self.kept, self._indexed, self._index, self._counts
-        return Storage(*edges, *others, self._unit or 1.0, self._given is self._weights)
+        others = self.degree, self.kept, self._indexed, self._crowded, self._index, self._counts
+        longest = self._max_degree or -1
+        return Storage(*edges, *others, longest, self._unit or 1.0, self._given is self._weights)
 
 
 def _packed(graph: Adjacency, nodes: Indices) -> Adjacency:

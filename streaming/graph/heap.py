@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warmcut.core.base.compiled import inlined
+from warmcut.core.base.compiled import bare_kernel, inlined
 
 EXPIRY = np.dtype([("time", np.float64), ("arrival", np.int32), ("record", np.int32)])
 Heap = NDArray[np.void]
@@ -40,6 +40,21 @@ def pop(heap: Heap, size: int) -> None:
         heap[place] = heap[earliest]
         place = earliest
     heap[place] = heap[last]
+
+
+@bare_kernel
+def count_until(heap: Heap, size: int, time: float) -> int:
+    """The number of entries that are no later than `time`, by a walk that meets few others."""
+    count = place = 0
+    while True:
+        if place < size and heap[place]["time"] <= time:
+            count, place = count + 1, _CHILDREN * place + 1
+            continue
+        while place and place % _CHILDREN == 0:  # the last of its parent's
+            place = (place - 1) // _CHILDREN
+        if not place:
+            return count
+        place += 1
 
 
 @inlined

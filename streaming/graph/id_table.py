@@ -9,12 +9,22 @@ from warmcut.core.base.arrays import Flags, Indices, Keys, Offsets
 from warmcut.core.base.compiled import bare_kernel, inlined
 from warmcut.core.base.noise import mix
 from warmcut.core.base.simd import prefetch
-from warmcut.streaming.graph.hashing import Table, add, erase, following, home, new_table, with_room
+from warmcut.streaming.graph.hashing import (
+    Table,
+    add,
+    erase,
+    following,
+    home,
+    new_table,
+    short_key,
+    with_room,
+)
 from warmcut.streaming.graph.ids import ENTRY, MISSING, OBJECT, TEXT, Bytes, Entries, Ids
 from warmcut.streaming.graph.objects import from_plain, to_plain
 from warmcut.streaming.graph.storage import copied, grown
 
 _AHEAD = 16
+_SAMPLE = 256
 
 
 class _Index(NamedTuple):
@@ -56,18 +66,28 @@ class IdTable:
     def slots(self) -> int:
         return len(self.entries)
 
-    @property
-    def needs_sweep(self) -> bool:
-        """Whether enough ids have come since the last sweep to pay for another."""
-        return self.slots - len(self.free) > self.sweep_at
+    def needs_sweep(self, early: bool) -> bool:
+        """Whether enough ids have come since the last sweep to pay for another, or half as many."""
+        return self.slots - len(self.free) > self.sweep_at - early * (self.slots // 8)
+
+    def all_ids(self) -> Ids:
+        """By slot. Later changes to the table leave alone the ids that it holds now."""
+        return Ids(self.entries, self.text, self._objects)
 
     def ids(self, slots: Indices | Offsets) -> Ids:
-        """The ids in `slots`. Later changes to the table leave them alone."""
-        return Ids(self.entries, self.text, self._objects).take(slots)
+        return self.all_ids().take(slots)
 
     def find(self, ids: Ids) -> Indices:
         """The slot of each id, or -1."""
         return self._look_up(self._with_serials(ids), ids.text)[0]
+
+    def new_among(self, *columns: Ids) -> int:
+        """About how many distinct ids the table lacks, from a sample of their hashes."""
+        sample = []
+        for ids in columns:
+            slots, keys = self._look_up(self._with_serials(ids), ids.text)
+            sample.append(keys[(slots < 0) & (keys < 2**64 // _SAMPLE)])
+        return _SAMPLE * len(np.unique(np.concatenate(sample)))
 
     def add(self, ids: Ids) -> Indices:
         """The slot of each id, which is made if need be; -1 where the id is missing."""
@@ -90,11 +110,14 @@ class IdTable:
         """Forget the ids in all slots but the `needed` ones."""
         gone = np.flatnonzero(~needed & (self.entries["form"] != MISSING)).astype(np.int32)
         if len(gone):
+            self._objects = dict(self._objects)
             for serial in self.ids(gone).objects:
                 del self._serials[self._objects.pop(serial)]
             _forget(self.table, self.keys, gone)
-            self.entries[gone], self.keys[gone] = 0, 0
-            self.entries, self.text, _ = Ids(self.entries, self.text, {}).packed()
+            entries = self.entries.copy()
+            entries[gone], self.keys[gone] = 0, 0
+            entries, text, _ = Ids(entries, self.text, {}).packed()
+            self.entries, self.text = copied(entries), copied(text)
             self.free = np.flatnonzero(~needed).astype(np.int32)
         self.sweep_at = self.slots - len(self.free) + self.slots // 4 + 64
 
@@ -159,7 +182,6 @@ class IdTable:
 
 @inlined
 def _hash(entry: Any, text: Bytes, by_text: bool) -> np.uint64:
-    """Odd, since key 0 marks a free row."""
     word = mix(np.uint64(0 if by_text else entry["form"]))
     if entry["form"] < TEXT:
         return mix(word ^ np.uint64(entry["number"])) | np.uint64(1)
@@ -182,10 +204,10 @@ def _holds(index: _Index, slot: int, entry: Any, text: Bytes) -> bool:
 
 
 @inlined
-def _row_of(index: _Index, entry: Any, text: Bytes, key: np.int64) -> int:
+def _row_of(index: _Index, entry: Any, text: Bytes, key: int) -> int:
     """The row of the table that holds the id, or else the free row where it belongs."""
     table = index.table
-    row = home(table, int(key))
+    row = home(table, key)
     while table[row, 0] and not (
         table[row, 0] == key and _holds(index, table[row, 1], entry, text)
     ):
@@ -199,9 +221,9 @@ def _look_up(index: _Index, entries: Entries, text: Bytes, keys: Keys, slots: In
     for at in range(len(entries)):
         keys[at] = _hash(entries[at], text, index.by_text)
     for at in range(len(entries)):
-        prefetch(table, 2 * home(table, keys[min(at + 2 * _AHEAD, last)]))
-        prefetch(index.entries, table[home(table, keys[min(at + _AHEAD, last)]), 1])
-        row = _row_of(index, entries[at], text, np.int64(keys[at]))
+        prefetch(table, 2 * home(table, short_key(keys[min(at + 2 * _AHEAD, last)])))
+        prefetch(index.entries, table[home(table, short_key(keys[min(at + _AHEAD, last)])), 1])
+        row = _row_of(index, entries[at], text, short_key(keys[at]))
         slots[at] = table[row, 1] if table[row, 0] else -1
 
 
@@ -218,10 +240,10 @@ def _insert(
     """Returns how many of the offered slots were taken, and how much of the text is filled."""
     table, taken = index.table, 0
     for at, entry in enumerate(entries):
-        prefetch(table, 2 * home(table, keys[min(at + _AHEAD, len(keys) - 1)]))
-        row = _row_of(index, entry, text, np.int64(keys[at]))
+        prefetch(table, 2 * home(table, short_key(keys[min(at + _AHEAD, len(keys) - 1)])))
+        row = _row_of(index, entry, text, short_key(keys[at]))
         if not table[row, 0]:
-            table[row, 0], table[row, 1] = np.int64(keys[at]), offered[taken]
+            table[row, 0], table[row, 1] = short_key(keys[at]), offered[taken]
             held = index.entries[offered[taken]]
             held["form"], held["length"] = entry["form"], entry["length"]
             held["number"] = filled if entry["form"] >= TEXT else entry["number"]
@@ -239,14 +261,17 @@ def _index_all(index: _Index, slots: Indices, keys: Keys) -> None:
     for slot in slots:
         keys[slot] = _hash(index.entries[slot], index.text, index.by_text)
     for at, slot in enumerate(slots):
-        prefetch(index.table, 2 * home(index.table, keys[slots[min(at + _AHEAD, len(slots) - 1)]]))
-        add(index.table, int(np.int64(keys[slot])), slot)
+        prefetch(
+            index.table,
+            2 * home(index.table, short_key(keys[slots[min(at + _AHEAD, len(slots) - 1)]])),
+        )
+        add(index.table, short_key(keys[slot]), slot)
 
 
 @bare_kernel
 def _forget(table: Table, keys: Keys, slots: Indices) -> None:
     for slot in slots:
-        row = home(table, keys[slot])
+        row = home(table, short_key(keys[slot]))
         while table[row, 1] != slot:
             row = following(table, row)
         erase(table, row)

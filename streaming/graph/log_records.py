@@ -8,27 +8,29 @@ from numpy.typing import NDArray
 from warmcut.adapters.edges import DELETE, INSERT
 from warmcut.core.base.arrays import Floats, Indices
 from warmcut.core.base.compiled import bare_kernel, inlined
+from warmcut.core.base.noise import mix
 from warmcut.core.base.simd import prefetch
-from warmcut.streaming.graph.batch import Operations
+from warmcut.streaming.graph.batch import SUPERSEDE, Operations
 from warmcut.streaming.graph.editing import RESIDUE, Edits
-from warmcut.streaming.graph.hashing import Table, erase, home, pair_key, probe
+from warmcut.streaming.graph.hashing import Table, erase, following, home, pair_key, short_key
 from warmcut.streaming.graph.heap import Heap, pop, push
 
 # A pair's records form a ring, oldest first, around a head. The head's weight is their sum, and
 # its `time` is the largest that the sum has been since it was last added up afresh.
+# Most pairs have one row. Between edits that is alone, with the ends as `older` and `newer`.
 RECORD = np.dtype(
     [
         ("weight", np.float64),
         ("time", np.float64),
         ("source", np.int32),  # in a row, which has no use for it, the number of its arrival
         ("target", np.int32),
-        ("head", np.int32),  # or IS_HEAD, or _IS_FREE
+        ("head", np.int32),  # or IS_ALONE, IS_HEAD or _IS_FREE
         ("older", np.int32),
         ("newer", np.int32),  # in a free record, the next free one
         ("edge", np.int32),  # the slot of its id, or -1
     ]
 )
-IS_HEAD, _IS_FREE = -1, -2
+IS_ALONE, IS_HEAD, _IS_FREE = -1, -2, -3
 USED, FREE, RECORDS, PAIRS, TIMED, ARRIVALS, EDITS, ABSENT, EXPIRED = range(9)
 _AHEAD = 8
 
@@ -54,10 +56,10 @@ class Log(NamedTuple):
 
 
 @bare_kernel
-def post(log: Log, rows: SlotBatch, first: int, replace: bool, edits: Edits) -> int:
-    """Enter rows from `first` on. Returns the one at which `edits` ran out of room."""
+def post(log: Log, rows: SlotBatch, replace: bool, edits: Edits) -> int:
+    """Returns how many rows were entered before `edits` ran out of room."""
     counts, heap, room = log.counts, log.expiry_heap, len(edits.source) - 2
-    for at in range(first, len(rows.op)):
+    for at in range(len(rows.op)):
         prefetch_pair(log, rows.source, rows.target, at)
         while counts[TIMED] and heap[0]["time"] <= rows.cutoff[at] and counts[EDITS] < room:
             _expire_earliest(log, edits)
@@ -65,7 +67,7 @@ def post(log: Log, rows: SlotBatch, first: int, replace: bool, edits: Edits) -> 
             return at
         if rows.op[at] == INSERT:
             _insert(log, rows, at, replace, edits)
-        elif rows.op[at] == DELETE:
+        elif rows.op[at] in (DELETE, SUPERSEDE):
             _delete(log, rows, at, edits)
     return len(rows.op)
 
@@ -76,11 +78,12 @@ def _expire_earliest(log: Log, edits: Edits) -> None:
     time, arrival, place = top["time"], top["arrival"], top["record"]
     pop(heap, log.counts[TIMED])
     log.counts[TIMED] -= 1
-    prefetch(log.records, heap[0]["record"])
+    for next_up in range(5):  # the new top, and the children that will follow it
+        prefetch(log.records, heap[min(next_up, len(heap) - 1)]["record"])
     record = log.records[place]
-    head = record["head"]
     # The entry may be that of a row that has since been replaced or deleted.
-    if head >= 0 and record["time"] == time and record["source"] == arrival:
+    if record["head"] >= IS_ALONE and record["time"] == time and record["source"] == arrival:
+        head = _head_of(log, place)
         log.counts[EXPIRED] += log.records[head]["source"] != log.records[head]["target"]
         _strike(log, place)
         _flush_pair(log, head, edits)
@@ -99,7 +102,7 @@ def _insert(log: Log, rows: SlotBatch, at: int, replace: bool, edits: Edits) -> 
     head = open_pair(log, rows.source[at], rows.target[at])
     record = log.record_of[edge] if edge >= 0 else -1
     if record >= 0 and records[record]["head"] != head:  # the edge has moved to another pair
-        left = records[record]["head"]
+        left = _head_of(log, record)
         _strike(log, record)
         _flush_pair(log, left, edits)
         record = -1
@@ -125,21 +128,20 @@ def _insert(log: Log, rows: SlotBatch, at: int, replace: bool, edits: Edits) -> 
 
 @inlined
 def _delete(log: Log, rows: SlotBatch, at: int, edits: Edits) -> None:
-    records, head = log.records, -1
+    head = -1
     if rows.edge[at] >= 0:
         record = log.record_of[rows.edge[at]]
         if record >= 0:
-            head = records[record]["head"]
+            head = _head_of(log, record)
             _strike(log, record)
     else:
-        row = probe(log.heads, _key(rows.source[at], rows.target[at]))
-        if log.heads[row, 0]:
-            head = log.heads[row, 1]
+        if log.heads[row_of(log, rows.source[at], rows.target[at]), 0]:
+            head = open_pair(log, rows.source[at], rows.target[at])
             _take_from_oldest(log, head, np.inf if np.isnan(rows.weight[at]) else rows.weight[at])
     if head >= 0:
         _flush_pair(log, head, edits)
     else:
-        log.counts[ABSENT] += 1
+        log.counts[ABSENT] += rows.op[at] == DELETE
 
 
 @inlined
@@ -162,7 +164,37 @@ def prefetch_pair(log: Log, source: Indices, target: Indices, at: int) -> None:
 
 @inlined
 def _key(source: int, target: int) -> int:
-    return pair_key(min(source, target), max(source, target))
+    return short_key(mix(np.uint64(pair_key(min(source, target), max(source, target)))))
+
+
+@inlined
+def row_of(log: Log, source: int, target: int) -> int:
+    """The row of `heads` that holds the pair, or else the free row where it belongs."""
+    key = _key(source, target)
+    row = home(log.heads, key)
+    while log.heads[row, 0]:
+        if log.heads[row, 0] == key:
+            one, other = ends(log, log.heads[row, 1])
+            if (one == source and other == target) or (one == target and other == source):
+                break
+        row = following(log.heads, row)
+    return row
+
+
+@inlined
+def ends(log: Log, place: int) -> tuple[int, int]:
+    record = log.records[place]
+    if record["head"] == IS_ALONE:
+        return record["older"], record["newer"]
+    return record["source"], record["target"]
+
+
+@inlined
+def _head_of(log: Log, place: int) -> int:
+    record = log.records[place]
+    if record["head"] == IS_ALONE:
+        open_pair(log, record["older"], record["newer"])
+    return int(record["head"])
 
 
 @inlined
@@ -194,15 +226,41 @@ def _release(log: Log, record: int) -> None:
 @inlined
 def open_pair(log: Log, source: int, target: int) -> int:
     """The head of the pair, which is made if need be."""
-    row = probe(log.heads, _key(source, target))
-    if not log.heads[row, 0]:
-        place = _allocate(log)
-        head = log.records[place]
-        head["source"], head["target"], head["head"], head["time"] = source, target, IS_HEAD, 0.0
-        head["older"] = head["newer"] = place
-        log.heads[row, 0], log.heads[row, 1] = _key(source, target), place
-        log.counts[PAIRS] += 1
-    return int(log.heads[row, 1])
+    row = row_of(log, source, target)
+    is_new, found = not log.heads[row, 0], log.heads[row, 1]
+    if not is_new and log.records[found]["head"] == IS_HEAD:
+        return int(found)
+    place = _allocate(log)
+    head = log.records[place]
+    head["source"], head["target"] = (
+        (np.int32(source), np.int32(target)) if is_new else ends(log, found)
+    )
+    head["head"] = IS_HEAD
+    head["older"] = head["newer"] = place if is_new else found
+    if not is_new:
+        only = log.records[found]
+        only["head"] = only["older"] = only["newer"] = place
+        head["weight"] = only["weight"]
+    head["time"] = head["weight"]
+    log.heads[row, 0], log.heads[row, 1] = _key(source, target), place
+    log.counts[PAIRS] += is_new
+    return place
+
+
+@inlined
+def close_pair(log: Log, place: int) -> None:
+    """Let go of a head that has no more than one row."""
+    head = log.records[place]
+    if head["newer"] != head["older"]:
+        return
+    row = row_of(log, head["source"], head["target"])
+    if head["newer"] == place:
+        erase(log.heads, row)
+        log.counts[PAIRS] -= 1
+    else:
+        only, log.heads[row, 1] = log.records[head["newer"]], head["newer"]
+        only["head"], only["older"], only["newer"] = IS_ALONE, head["source"], head["target"]
+    _release(log, place)
 
 
 @inlined
@@ -241,7 +299,7 @@ def _strike(log: Log, place: int) -> None:
 
 @inlined
 def _flush_pair(log: Log, place: int, edits: Edits) -> None:
-    """Report the pair's weight, and close the pair if it has no records left."""
+    """Report the pair's weight, and close the pair."""
     head = log.records[place]
     if head["weight"] < head["time"] * 1e-4 or head["newer"] == head["older"]:
         head["weight"], record = 0.0, head["newer"]
@@ -253,7 +311,4 @@ def _flush_pair(log: Log, place: int, edits: Edits) -> None:
     edits.source[at], edits.target[at] = head["source"], head["target"]
     edits.weight[at] = head["weight"]
     log.counts[EDITS] += 1
-    if head["newer"] == place:
-        erase(log.heads, probe(log.heads, _key(head["source"], head["target"])))
-        log.counts[PAIRS] -= 1
-        _release(log, place)
+    close_pair(log, place)

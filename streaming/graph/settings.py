@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from warmcut.adapters.options import GraphOptions
-from warmcut.adapters.times import duration
+from warmcut.adapters.times import duration, has_unit
 from warmcut.core.base.errors import InputError
 from warmcut.core.methods.options import MethodOptions
 from warmcut.streaming.graph.objects import from_plain, to_plain
@@ -22,6 +22,7 @@ class LiveSettings(GraphOptions):
     window: Any = None  # a float once it is checked, or None
     text_ids: bool = False
     method: MethodOptions = field(default_factory=MethodOptions)
+    window_in_seconds: bool = field(default=False, compare=False)  # it was given with a unit
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -30,7 +31,8 @@ class LiveSettings(GraphOptions):
         source_type, target_type = self.types or (None, None)
         vars(self).update(source_type=source_type, target_type=target_type, bipartite=False)
         window = None if self.window is None else duration(self.window)
-        vars(self).update(window=window, text_ids=bool(self.text_ids))
+        in_seconds = self.window_in_seconds or has_unit(self.window)
+        vars(self).update(window=window, text_ids=bool(self.text_ids), window_in_seconds=in_seconds)
 
     @classmethod
     def of(cls, **keywords: Any) -> Self:
@@ -52,11 +54,12 @@ class LiveSettings(GraphOptions):
 
     def to_plain(self) -> dict[str, Any]:
         keywords = self.keywords()
-        return keywords | {"ignore_nodes": list(map(to_plain, keywords["ignore_nodes"]))}
+        keywords["ignore_nodes"] = list(map(to_plain, keywords["ignore_nodes"]))
+        return keywords | {"window_in_seconds": self.window_in_seconds}
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
         """A setting that did not exist yet when they were saved has its default."""
-        if unknown := sorted(plain.keys() - {*_OF_METHOD, *_OF_GRAPH, *_OWN}):
+        if unknown := sorted(plain.keys() - {*_OF_METHOD, *_OF_GRAPH, *_OWN, "window_in_seconds"}):
             raise InputError(f"the saved setting {unknown[0]!r} needs a newer warmcut")
         return cls.of(**plain | {"ignore_nodes": list(map(from_plain, plain["ignore_nodes"]))})

@@ -11,8 +11,7 @@ from warmcut.adapters.columns import id_column
 from warmcut.adapters.edges import DELETE, DELETE_NODE, INSERT
 from warmcut.adapters.graph import Graph
 from warmcut.core.base.arrays import Flags, Floats, Indices
-from warmcut.core.base.errors import InputError
-from warmcut.streaming.graph.batch import LARGEST_WEIGHT, SKIP, Batch
+from warmcut.streaming.graph.batch import SKIP, SUPERSEDE, Batch
 from warmcut.streaming.graph.edge_log import EdgeLog
 from warmcut.streaming.graph.editing import Edits
 from warmcut.streaming.graph.growing import Changes, GrowingGraph
@@ -23,6 +22,8 @@ from warmcut.streaming.graph.settings import LiveSettings
 from warmcut.streaming.graph.storage import grown, joined, selected
 
 IGNORED, HUB = 1, 2
+# In a smaller batch, it does no harm to reckon that every node is new.
+_COUNT_NODES_FROM = 1 << 18
 
 
 @dataclass
@@ -44,7 +45,7 @@ class EdgeStore:
         self._settings = settings
         self.nodes = IdTable(settings.text_ids)
         self.edge_ids = IdTable(settings.text_ids)
-        self.graph = GrowingGraph()
+        self.graph = GrowingGraph(settings.max_degree)
         self.log = EdgeLog()
         self.uses_log = settings.window is not None
         self.excluded = np.zeros(0, np.uint8)  # IGNORED, HUB or 0
@@ -56,7 +57,7 @@ class EdgeStore:
         self.recount()
 
     def recount(self) -> None:
-        self._excludes_any = bool(self.excluded.any())
+        self.excluded_slots = np.flatnonzero(self.excluded)
 
     def slot_of(self, node: Hashable) -> int:
         """The slot of a node that is in the graph, or else -1."""
@@ -64,7 +65,7 @@ class EdgeStore:
         return int(slots[0]) if slots[0] >= 0 and self.graph.present(slots)[0] else -1
 
     def hubs(self) -> Ids:
-        return self.nodes.ids(np.flatnonzero(self.excluded == HUB))
+        return self.nodes.ids(self.excluded_slots[self.excluded[self.excluded_slots] == HUB])
 
     def held_edge_ids(self) -> Ids:
         return self.edge_ids.ids(np.flatnonzero(self.log.holds()))
@@ -95,19 +96,37 @@ class EdgeStore:
             self.excluded = grown(self.excluded, self.nodes.slots)
         return slots
 
+    def expiring(self, time: float) -> int:
+        """At most this many rows expire when the clock moves to `time`."""
+        window = self._settings.window
+        return 0 if window is None else self.log.expiring(time - window)
+
+    def work_of(self, batch: Batch) -> tuple[int, int]:
+        """About how many edits the batch makes, and how many nodes it may bring."""
+        edits, nodes = len(batch), 2 * len(batch)
+        if batch.time is not None and self._settings.window is not None:
+            edits += self.expiring(float(np.fmax.reduce(batch.time)))
+        if batch.op.max() == DELETE_NODE:
+            ends = (
+                self.nodes.find(end.take(np.flatnonzero(batch.op == DELETE_NODE)))
+                for end in (batch.source, batch.target)
+            )
+            edits += sum(int(self.graph.lengths(slots[slots >= 0]).sum()) for slots in ends)
+        if batch.id is not None and not self.uses_log:
+            edits += self.graph.edges
+        if len(batch) > _COUNT_NODES_FROM:
+            nodes = self.nodes.new_among(batch.source, batch.target)
+        return edits, nodes
+
     def apply(self, batch: Batch) -> Changes:
         rows = self._rows_of(batch)
         self.counts.rows += len(batch)
         changes = [self._apply_run(selected(rows, run)) for run in _runs(rows.op == DELETE_NODE)]
-        if self.edge_ids.needs_sweep and self.edge_ids.slots:
-            self.edge_ids.sweep(self.log.holds())
         return joined(changes)
 
-    def add_graph(self, graph: Graph) -> Changes:
-        """Add every node and edge of `graph`. They have no time, so they never expire."""
-        if graph.adjacency.weights.max(initial=0) > LARGEST_WEIGHT:
-            raise InputError(f"a live graph's weights must not exceed {LARGEST_WEIGHT}")
-        slots = np.concatenate([self.add_nodes(ids) for ids in self.ids_in(graph)])
+    def add_graph(self, graph: Graph, nodes: list[Ids]) -> Changes:
+        """Add `graph`, whose `ids_in` are given. Its edges have no time, so they never expire."""
+        slots = np.concatenate([self.add_nodes(ids) for ids in nodes])
         source, target, weights = graph.pairs()
         alone = slots[graph.adjacency.degree == 0]
         edges = self._own_rows(slots[source], slots[target], INSERT, weights)
@@ -151,7 +170,7 @@ class EdgeStore:
         if self._settings.window is not None:
             rows.time[:], rows.cutoff[:] = time, clock - self._settings.window
             late = (rows.op == INSERT) & (time <= rows.cutoff)
-            rows.op[late] = SKIP
+            rows.op[late] = np.where(rows.edge[late] >= 0, SUPERSEDE, SKIP)
             self.counts.late_rows += int(np.count_nonzero(late))
 
     def _open_log(self) -> None:
@@ -173,15 +192,15 @@ class EdgeStore:
             drops = [self._drops_at(present), self._own_rows(kept, kept, DELETE)]
             return joined([expired, self._edit(joined(drops))])
         changes = self._edit(self._without_empty_edges(rows))
-        if self._settings.max_degree is not None:
-            return joined([changes, self._exclude_hubs(changes, self._settings.max_degree)])
+        if len(hubs := self.graph.crowded(changes)):
+            return joined([changes, self._exclude(hubs, HUB)])
         return changes
 
     def _without_empty_edges(self, rows: SlotBatch) -> SlotBatch:
         """Follow each row that adds no edge, by its weight or an excluded end, with self loops that
         keep its two nodes."""
         inserts, named = rows.op == INSERT, rows.edge >= 0
-        if self._excludes_any:
+        if len(self.excluded_slots):
             excluded = (self.excluded[rows.source] | self.excluded[rows.target]) > 0
             self.counts.ignored_rows += int(np.count_nonzero(excluded & inserts))
             rows.weight[excluded & inserts] = 0
@@ -198,18 +217,14 @@ class EdgeStore:
             rows.weight[loops], rows.edge[loops], rows.op[loops] = 1, -1, INSERT
         return rows
 
-    def _exclude_hubs(self, changes: Changes, max_degree: int) -> Changes:
-        ends = np.concatenate([changes.source, changes.target])
-        hubs = np.unique(ends[self.graph.lengths(ends) > max_degree])
-        return self._exclude(hubs, HUB) if len(hubs) else selected(changes, slice(0))
-
     def _ignored(self, nodes: list[Hashable]) -> Indices:
         possible = [node for node in nodes if has_text(node) or not self._settings.text_ids]
         return np.unique(self.add_nodes(self.ids_of(possible)))
 
     def _exclude(self, excluded: Indices, reason: int) -> Changes:
         """Drop the edges of these nodes for good, and keep the nodes at both their ends."""
-        self.excluded[excluded], self._excludes_any = reason, True
+        self.excluded[excluded] = reason
+        self.excluded_slots = np.union1d(self.excluded_slots, excluded)
         drops = self._drops_at(excluded)
         nodes = np.union1d(drops.source, drops.target)
         loops = self._own_rows(nodes, nodes, INSERT)

@@ -11,6 +11,7 @@ from warmcut.streaming.graph.store import EdgeStore
 from warmcut.streaming.labels.membership import Membership
 
 _NEVER = -2
+_SPARE_IDS = 1024
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,8 @@ class PublishedLabels:
         self._store, self._membership = store, membership
         self.cluster = np.zeros(0, np.int64)
         self.provisional = np.zeros(0, np.bool_)
-        # The nodes that have come since `arrivals`, listed only while someone keeps asking.
-        self.waiting = np.zeros(0, np.int32)
-        self.listing = False
+        self._since_arrivals, self._since_changes = membership.watch(), membership.watch()
+        self._known = 0  # nodes that have been handed out, and not as gone
 
     def grow(self, n: int) -> None:
         self.cluster = grown(self.cluster, n, fill=_NEVER)
@@ -43,35 +43,36 @@ class PublishedLabels:
         """The nodes that the subscriber knows of, whose ids are needed to say that they left."""
         return self.cluster > _NEVER
 
-    def note(self, arrived: Indices) -> None:
-        count = len(self.waiting)
-        self.listing = self.listing and count + len(arrived) <= len(self.cluster)
-        if self.listing and len(arrived):
-            self.waiting = grown(self.waiting, count + len(arrived))
-            self.waiting[count:] = arrived
+    def recount(self) -> None:
+        self._known = int(np.count_nonzero(self.outstanding()))
 
     def arrivals(self) -> LabelChanges:
-        graph = self._store.graph
-        nodes = np.unique(self.waiting) if self.listing else graph.everyone()
-        self.waiting, self.listing = self.waiting[:0], True
-        nodes = nodes[graph.present(nodes) & (self.cluster[nodes] < 0)]
-        nodes = nodes[self._membership.names(nodes) != self.cluster[nodes]]
-        return self._hand_out(nodes, nodes[:0], provisional=True)
+        graph, nodes = self._store.graph, self._since_arrivals.take()
+        nodes = nodes[(graph.degree[nodes] > 0) & (self.cluster[nodes] < 0)]
+        # For a caller who never asks for `changes`, the ids of those who left would pile up.
+        is_overdue = self._known > 2 * graph.nodes + _SPARE_IDS
+        gone = self._gone(self._since_changes.nodes()) if is_overdue else nodes[:0]
+        return self._hand_out(nodes, gone, provisional=True)
 
     def changes(self) -> LabelChanges:
-        present = self._store.graph.present()
-        differs = (self._membership.names() != self.cluster) | self.provisional
-        gone = np.flatnonzero(~present & self.outstanding())
-        self.waiting, self.listing = self.waiting[:0], True
-        return self._hand_out(np.flatnonzero(present & differs), gone, provisional=False)
+        nodes = self._since_changes.take()
+        self._since_arrivals.clear()
+        differs = (self._membership.names(nodes) != self.cluster[nodes]) | self.provisional[nodes]
+        present = self._store.graph.present(nodes)
+        return self._hand_out(nodes[present & differs], self._gone(nodes), provisional=False)
 
     def adopt(self, nodes: Indices, clusters: Offsets, provisional: Flags) -> None:
-        self.cluster[:], self.provisional[:], self.listing = _NEVER, False, False
+        self.cluster[:], self.provisional[:] = _NEVER, False
         self.cluster[nodes], self.provisional[nodes] = clusters, provisional
+        self.recount()
 
-    def _hand_out(self, nodes: Any, gone: Any, provisional: bool) -> LabelChanges:
+    def _gone(self, nodes: Indices) -> Indices:
+        return np.asarray(nodes[~self._store.graph.present(nodes) & (self.cluster[nodes] > _NEVER)])
+
+    def _hand_out(self, nodes: Indices, gone: Indices, provisional: bool) -> LabelChanges:
         clusters = self._membership.names(nodes)
         confirmed = clusters == self.cluster[nodes]
+        self._known += int(np.count_nonzero(self.cluster[nodes] == _NEVER)) - len(gone)
         self.cluster[nodes], self.provisional[nodes] = clusters, provisional
         self.cluster[gone], self.provisional[gone] = _NEVER, False
         ids = self._store.nodes.ids

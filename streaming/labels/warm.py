@@ -10,7 +10,7 @@ takes a row from the node's present edges. So:
 2. Only *unsettled* nodes, which are new or much changed, have their extension stored.
 3. No extension shows a community that the last filtering did not. So the unsettled nodes also
    have their signals filtered on the subgraph that they induce.
-4. When a share of the whole graph has changed, everything is filtered again.
+4. When a share of the whole graph has changed, the next epoch filters everything again.
 """
 
 import numpy as np
@@ -36,8 +36,11 @@ _UNSETTLED_AT, _NEARLY_ALL, _EXTEND_AT = 0.5, 0.9, 0.2
 _CLUSTER_DRIFT = 0.05
 # Change at the unsettled nodes, as a share of their volume, at which they are filtered again.
 _REFRESH_AT = 0.25
-# The drift at which everything is. As a share of the graph, it costs a constant for each edge.
-_REFILTER_AT = 0.5
+# The drift at which an epoch filters everything, and at which a reader no longer waits for one.
+# As a share of the graph, that costs a constant for each edge.
+_REFILTER_AT, _OVERDUE_AT = 0.5, 0.75
+# A batch may filter this many entries, and this many more for each of its edits.
+_FREE_WORK, _WORK_PER_EDIT = 1 << 14, 16
 # The share of its weight that a node of a new community has inside it, at the least.
 _CORE = 0.25
 _LOCAL_ORDER = 30
@@ -59,6 +62,7 @@ class _Filtering:
         self.changed_weight, self.changed_edges, self.edits = 0.0, 0, 0
         self.unsettled_volume, self.unsettled_change = 0.0, 0.0
         self.refreshed_at, self.inspected_at = 0, 0  # in edits
+        self.refresh_waits, self.overdue = False, False
 
 
 class WarmFeatures:
@@ -99,8 +103,8 @@ class WarmFeatures:
         self.base, self.changed = grown(self.base, n), grown(self.changed, n)
         self.unsettled, self._directions = grown(self.unsettled, n), None
 
-    def note(self, changes: Changes) -> Indices:
-        """Count `changes`, and return the nodes whose extension is now due to be stored."""
+    def follow(self, changes: Changes, arrived: Indices, keys: Keys, labels: Indices) -> None:
+        """Count `changes`, and apply rules 2 and 3. The `arrived` nodes had no edges before."""
         last, due = self.last, np.empty(2 * len(changes.source), np.int32)
         # Where everything turns over, only a node that changes more than the others stands out.
         much = min(_UNSETTLED_AT + self._usual_change(), _NEARLY_ALL)
@@ -112,30 +116,26 @@ class WarmFeatures:
         last.edits += edits
         last.unsettled_change += unsettled
         self._directions = None
-        return due[:found]
-
-    def needs_refiltering(self) -> bool:
-        # One heavy edge that comes and goes must not cost a pass over the graph each time.
-        return self.drift >= _REFILTER_AT and self.last.edits * 64 >= self._graph.edges
-
-    def update(self, due: Indices, arrived: Indices, keys: Keys, labels: Indices) -> None:
-        """Apply rules 2 and 3. The `arrived` nodes, which had no edges before, are among `due`."""
-        last = self.last
+        if self.is_overdue():
+            return
         if len(arrived):
             trace = np.full(len(arrived), _TRACE * last.longest / WIDTH**0.5)
             self.base[arrived] = noise(keys[arrived], trace, WIDTH, self._seed)
-        self._extend(due)
+        self._extend(due[:found])
         self._extend(arrived)  # again, for those whose neighbours are all new
-        # These read something of every node, so they wait for edits in proportion.
-        if (last.edits - last.inspected_at) * 8 >= len(labels):
-            self._unsettle_drifting_clusters(labels)
-        if (last.edits - last.refreshed_at) * 256 >= len(labels):
-            self._refresh(keys, _REFRESH_AT)
+        self._inspect(keys, labels, _FREE_WORK + _WORK_PER_EDIT * edits)
+
+    def is_overdue(self) -> bool:
+        """Once it is, rule 2 is no longer applied, so it stays so until the next filtering."""
+        self.last.overdue |= self._has_drifted(_OVERDUE_AT)
+        return self.last.overdue
 
     def catch_up(self, keys: Keys, labels: Indices) -> None:
-        """Apply rule 3 sooner than its turn, as the features are about to be clustered."""
-        self._unsettle_drifting_clusters(labels)
-        self._refresh(keys, _REFRESH_AT / 5)
+        """What has waited for an epoch."""
+        if self._has_drifted(_REFILTER_AT) or self.is_overdue():
+            self.refilter(keys)
+        else:
+            self._inspect(keys, labels, np.inf)
 
     def refilter(self, keys: Keys) -> None:
         """Filter every node's signals down to the first k eigenvectors."""
@@ -156,6 +156,25 @@ class WarmFeatures:
             last.theta = self._rayleigh_quotient()
             last.gain = float(np.clip(low_pass.gain(1 - last.theta), 0.01, 1))
 
+    def _has_drifted(self, share: float) -> bool:
+        # One heavy edge that comes and goes must not cost a pass over the graph each time.
+        return self.drift >= share and self.last.edits * 64 >= self._graph.edges
+
+    def _inspect(self, keys: Keys, labels: Indices, most: float) -> None:
+        """Rule 3, if it takes at `most` this many entries. It reads something of every node, so it
+        waits for edits in proportion."""
+        last, graph = self.last, self._graph
+        if (last.edits - last.inspected_at) * 8 >= len(labels) > 0:
+            self._unsettle_drifting_clusters(labels)
+        if (last.edits - last.refreshed_at) * 256 >= len(labels) > 0:
+            last.refreshed_at = last.edits
+            if np.count_nonzero(self.unsettled) * 2 * graph.edges <= most * max(graph.nodes, 1):
+                self._refresh(keys)
+            else:
+                last.refresh_waits = True
+        if last.refresh_waits and most == np.inf:
+            self._refresh(keys)
+
     def _usual_change(self) -> float:
         return self.last.changed_weight / (self._graph.total_weight or 1.0)
 
@@ -175,14 +194,15 @@ class WarmFeatures:
             last.unsettled_change += float(degree[nodes].sum())
             self.unsettled |= nodes
 
-    def _refresh(self, keys: Keys, share: float) -> None:
-        """Filter the unsettled nodes on their own, if `share` of their volume has changed."""
+    def _refresh(self, keys: Keys) -> None:
+        """Filter the unsettled nodes on their own, if enough of their volume has changed."""
         last, degree = self.last, self._graph.degree
-        if last.unsettled_change <= share * last.unsettled_volume:
+        last.refresh_waits = False
+        if last.unsettled_change <= _REFRESH_AT * last.unsettled_volume:
             return
         nodes = np.flatnonzero(self.unsettled).astype(np.int32)
         last.unsettled_volume, last.unsettled_change = float(degree[nodes].sum()), 0.0
-        last.refreshed_at, self._directions = last.edits, None
+        self._directions = None
         inside = self._graph.adjacency.subgraph(nodes)
         linked = nodes[inside.degree > 0]
         for _ in range(2):

@@ -134,7 +134,8 @@ class Session:
             new = self._live.arrivals()
             self._labelled, self._last_arrivals = len(self._live), now
             update.labels = labels_of(new.nodes, new.clusters, self._live.epoch, provisional=True)
-            is_due |= bool(update.labels or self._rejections)
+            update.gone = new.gone
+            is_due |= bool(new or self._rejections)
         if is_due or len(self._rejections) >= _MOST_REJECTIONS:
             self._publish(update)
 

@@ -2,6 +2,7 @@
 
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import networkx as nx
 import numpy as np
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from warmcut import LiveClustering
+from warmcut.streaming.labels import reclusterer
 
 NODES = st.sampled_from([0, 1, 2, 3, -4, 2**70, "0", "a", "é", ("user", 1), (1, 2), 0.5])
 WEIGHTS = st.sampled_from([None, None, 0, 0.25, 1, 3, 1024])
@@ -41,6 +43,8 @@ class Model:
             self.insert(pair, 1 if weight is None else weight, time, edge)
             for node in pair if weight == 0 else ():
                 self.insert(frozenset([node]), 1, time, None)
+        elif edge is not None:  # a late upsert, which expires at once
+            self.keep(lambda pair, row: row[2] != edge)
 
     def insert(self, pair, weight, time, edge):
         rows = self.pairs.get(pair, [])
@@ -91,10 +95,19 @@ class LiveMachine(RuleBasedStateMachine):
         k=st.sampled_from([None, 1, 3]),
         window=st.sampled_from([None, None, 5]),
         repeats=st.sampled_from(["sum", "last"]),
+        pins=st.sampled_from([{}, {}, {0: 50, "a": 50, 1: 51}]),
+        is_large=st.booleans(),
     )
-    def start(self, k, window, repeats):
+    def start(self, k, window, repeats, pins, is_large):
+        # As if the graph were large, an epoch does only local work, and mends what that breaks.
+        large = patch.multiple(reclusterer, _LARGE=1, _WHOLE_AT=9, _GATHERED_AT=9, _CLUSTER_AT=9)
+        if is_large:
+            large.start()
+        self.pins = pins = {} if k == 1 else pins
         # The twin has the same calls, but is never saved.
-        self.live, self.twin = (LiveClustering(k, window=window, repeats=repeats) for _ in "ab")
+        self.live, self.twin = (
+            LiveClustering(k, window=window, repeats=repeats, pinned=pins) for _ in "ab"
+        )
         self.model, self.k, self.now = Model(window, repeats), k, 0
         self.held, self.published, self.retired, self.alive = [], {}, set(), set()
 
@@ -114,9 +127,12 @@ class LiveMachine(RuleBasedStateMachine):
         result, graph = self.live.recluster(), self.model.graph()
         self.twin.recluster()
         if self.k:
-            assert result.k == min(self.k, sum(1 for node in graph if graph.degree(node)))
+            linked = {self.pins.get(node, node) for node in graph if graph.degree(node)}
+            assert result.k == min(self.k, len(linked))
         else:
-            assert all(nx.is_connected(graph.subgraph(nodes)) for nodes in result.communities())
+            for nodes in result.communities():
+                pieces = list(nx.connected_components(graph.subgraph(nodes)))
+                assert len(pieces) == 1 or all(piece & self.pins.keys() for piece in pieces)
         assert (
             self.live.recluster().to_dict() == self.twin.recluster().to_dict() == result.to_dict()
         )
@@ -129,7 +145,8 @@ class LiveMachine(RuleBasedStateMachine):
 
     @rule()
     def hold_a_result(self):
-        self.held.append((self.live.clustering(), self.model.graph()))
+        labels = {node: self.live.labels([node])[0] for node in self.model.graph()}
+        self.held.append((self.live.clustering(), self.model.graph(), labels))
 
     @rule(everything=st.booleans())
     def publish(self, everything):
@@ -155,7 +172,10 @@ class LiveMachine(RuleBasedStateMachine):
         has_edges = [graph.degree(node) > 0 for node in result.nodes]
         assert (result.labels >= 0).tolist() == has_edges
         assert self.live.sizes() == result.sizes
-        assert stats.k == result.k <= (self.k or len(graph))
+        assert stats.modularity == pytest.approx(result.modularity, abs=1e-9)
+        for node, cluster in self.pins.items():
+            assert self.live.labels([node])[0] in (cluster, -1)
+        assert stats.k == result.k <= (self.k or len(graph)) + len(self.pins)
         features = self.live.features(result.nodes)
         assert np.linalg.norm(features, axis=1) == pytest.approx(
             np.array(has_edges, float), abs=1e-5
@@ -165,12 +185,14 @@ class LiveMachine(RuleBasedStateMachine):
 
     @invariant()
     def never_reuses_a_cluster_id(self):
-        alive = set(self.live.sizes())
+        alive = set(self.live.sizes()) - set(self.pins.values())
         assert not alive & self.retired
         self.retired, self.alive = self.retired | (self.alive - alive), alive
 
     def teardown(self):
-        for result, graph in getattr(self, "held", []):
+        patch.stopall()
+        for result, graph, labels in getattr(self, "held", []):
+            assert result.to_dict() == labels
             assert_same_graph(result.graph, graph)
 
 

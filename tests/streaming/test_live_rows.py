@@ -299,7 +299,7 @@ def test_readers_on_other_threads_change_nothing():
 
 
 @pytest.mark.parametrize(
-    "step", ["membership.Membership.note", "warm.sketch", "reclusterer.compressive"]
+    "step", ["membership.Membership.follow", "warm.sketch", "reclusterer.recluster"]
 )
 def test_an_interrupt_leaves_a_whole_batch_and_valid_labels(step, monkeypatch):
     source, target, _ = blocks(400, 4)
@@ -312,7 +312,7 @@ def test_an_interrupt_leaves_a_whole_batch_and_valid_labels(step, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(f"warmcut.streaming.labels.{step}", interrupted)
         with pytest.raises(KeyboardInterrupt):
-            live.add_edges(source, target)
+            live.add_edges(source, target) or live.recluster()
     assert live.stats().total_weight == len(source)
     assert (live.labels(range(400)) >= 0).all()
     assert sorted(live.recluster().sizes.values()) == [100] * 4

@@ -5,14 +5,10 @@ import pytest
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 from streams import feed, random_edges
-from synthetic import adjacency, blocks
+from synthetic import blocks
 
 import warmcut
 from warmcut import LiveClustering
-from warmcut.core.community.level import Level
-from warmcut.core.community.moves import Rules
-from warmcut.core.community.objective import Objective
-from warmcut.streaming.labels.proposals import Standing, reconcile
 
 N, K = 3000, 10
 
@@ -78,7 +74,7 @@ def test_features_stay_comparable_across_refilterings():
     live, half = LiveClustering(K), len(source) // 2
     live.add_edges(source[:half], target[:half])
     before = live.features(range(N))
-    feed(live, source[half:], target[half:], 10)
+    feed(live, source[half:], target[half:], 10, recluster_every=1)
     live.refilter()
     after = live.features(range(N))
     assert live.stats().refilterings >= 3
@@ -114,19 +110,6 @@ def test_labels_stay_put(k):
         assert np.mean(after.labels != before.labels) == live.stats().churn <= 0.005
         assert after.events == []
         before = after
-
-
-@pytest.mark.parametrize("due", [False, True])
-def test_a_lucky_trade_of_a_split_for_a_merge_waits_until_its_clusters_have_changed(due):
-    """Of six tight pairs, the third and fourth are tied a little more than the first two."""
-    source, target = [0, 2, 4, 6, 8, 10, 1, 5], [1, 3, 5, 7, 9, 11, 2, 6]
-    level = Level.by_volume(adjacency(source, target, [100] * 6 + [5, 18]))
-    present = np.array([0, 0, 0, 0, 1, 1, 2, 2, 3, 3, 4, 4], np.int32)
-    proposal = np.array([0, 0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4], np.int32)  # it misplaces node 10
-    rules = Rules(Objective.modularity(level.mass.sum()), may_empty=False)
-    standing = Standing(present, np.ones(12, bool), np.full(12, due))
-    labels = reconcile(level, standing, proposal, rules, 5)
-    assert (labels[4] == labels[6], labels[0] != labels[2]) == (due, due)
 
 
 def test_small_clusters_that_join_a_large_one_late_are_told_apart():
@@ -202,7 +185,7 @@ class Scene:
 def reviewing(request, monkeypatch):
     """A small graph is reviewed whole. Make it count as large, too."""
     if request.param != "everything":
-        monkeypatch.setattr("warmcut.streaming.labels.reclusterer._SPARE_WORK", 0)
+        monkeypatch.setattr("warmcut.streaming.labels.reclusterer._LARGE", 1)
 
 
 @pytest.mark.usefixtures("reviewing")

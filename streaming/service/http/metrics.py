@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from warmcut.streaming.labels.overlap import Event
+from warmcut.streaming.labels.events import Event
 from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.checkpoints import Checkpoints
 from warmcut.streaming.service.kafka.publisher import Update

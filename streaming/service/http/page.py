@@ -7,7 +7,7 @@ from string import Template
 from typing import Any
 from urllib.parse import urlencode
 
-from warmcut.streaming.labels.overlap import Event
+from warmcut.streaming.labels.events import Event
 from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.http import queries
 from warmcut.streaming.service.http.metrics import Monitor

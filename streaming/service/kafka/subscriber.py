@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from warmcut.streaming.labels.overlap import Event
+from warmcut.streaming.labels.events import Event
 from warmcut.streaming.service.kafka.broker import Broker
 from warmcut.streaming.service.kafka.published import TopicLabels
 from warmcut.streaming.service.kafka.reader import Reader
