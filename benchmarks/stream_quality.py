@@ -1,8 +1,8 @@
-"""Quality, churn and cost of a live graph over time, beside three baselines.
+"""Churn, quality and cost of a live graph over time, beside Leiden seeded with its last labels.
 
-The baselines are cold runs, igraph's Leiden seeded with its old labels, and local moves alone.
-Their clusters are matched from step to step by the best assignment, and ours are taken by id.
-Our seconds include taking in the 50 batches of each step; the baselines get the graph ready-made.
+The first tenth of a stream is the start, and the rest is cut into epochs. Leiden's clusters are
+matched from epoch to epoch by the best assignment, and ours are taken by id. Our seconds include
+taking in each epoch's rows; Leiden gets the graph ready-made.
 """
 
 import random
@@ -13,19 +13,15 @@ import numpy as np
 from common import arguments, header, row, timed
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse import coo_array
-from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
 import warmcut
 from warmcut.core.base.groups import renumber
-from warmcut.core.community.level import Level
-from warmcut.core.community.moves import Rules
-from warmcut.core.community.objective import Objective
 from warmcut.core.community.scores import cluster_totals
 
-STEPS = 20
-BATCHES_A_STEP = 50
 PLANTED_NODES, PLANTED_K = 20_000, 20
+COLD_RUNS = 25  # the epochs at which modularity is compared
+WAYS = {"plain": {}, "window": {"window": 0.25}, "k": {"k": 20}, "large": {"epochs": 20}}
 
 
 class Stream(NamedTuple):
@@ -35,47 +31,32 @@ class Stream(NamedTuple):
     weight: np.ndarray | None = None
     truth: np.ndarray | None = None  # by node id, at the end
     k: int | None = None
-    window: int | None = None  # in rows
-
-    def live(self):
-        return warmcut.LiveClustering(self.k, window=self.window)
-
-    def steps(self):
-        return np.array_split(np.arange(len(self.source)), STEPS)
-
-    def feed(self, live, step):
-        for rows in np.array_split(step, BATCHES_A_STEP):
-            weight = None if self.weight is None else self.weight[rows]
-            live.add_edges(self.source[rows], self.target[rows], weight, rows)
+    window: float | None = None  # as a share of the rows
+    epochs: int = 100
 
 
 def planted_streams(data):
     source, target, truth = data.planted(PLANTED_NODES, PLANTED_K)
-    yield Stream("planted, edges arrive", source, target, truth=truth, k=PLANTED_K)
+    yield Stream("planted, edges arrive", source, target, truth=truth, epochs=20)
 
     # The nodes of two communities come only in the last fifth.
     arrival = np.random.default_rng(0).random(PLANTED_NODES)
     late = np.isin(truth, np.argsort(np.bincount(truth))[[PLANTED_K // 2, PLANTED_K // 2 + 1]])
     arrival[late] = 0.8 + arrival[late] / 5
     order = np.argsort(np.maximum(arrival[source], arrival[target]), kind="stable")
-    yield Stream("planted, nodes arrive", source[order], target[order], truth=truth, k=PLANTED_K)
+    yield Stream("planted, nodes arrive", source[order], target[order], truth=truth, epochs=20)
 
     # Four unrelated graphs on the same nodes, each of which pushes the last out of the window.
     graphs = [data.planted(PLANTED_NODES, PLANTED_K, seed=seed) for seed in range(4)]
     source, target = (np.concatenate([graph[end] for graph in graphs]) for end in (0, 1))
-    last, _, truth = graphs[-1]
-    yield Stream("planted, window", source, target, truth=truth, k=PLANTED_K, window=len(last))
+    truth = graphs[-1][2]
+    yield Stream("planted, window", source, target, truth=truth, window=0.25, epochs=20)
 
 
 def shared_stream(data, name):
-    edges, classes = data.edges(name), data.truth(name)
-    source, target = edges["source"].to_numpy(), edges["target"].to_numpy()
-    weight = edges["weight"].to_numpy() if "weight" in edges.column_names else None
-    truth = None
-    if classes:
-        truth = np.full(max(source.max(), target.max(), *classes) + 1, -1)
-        truth[list(classes)] = np.unique(list(classes.values()), return_inverse=True)[1]
-    return Stream(name, source, target, weight, truth)
+    edges = data.edges(name)
+    weight = np.abs(edges["weight"].to_numpy()) if "weight" in edges.column_names else None
+    return Stream(name, edges["source"].to_numpy(), edges["target"].to_numpy(), weight)
 
 
 def leiden(graph, start=None):
@@ -86,12 +67,6 @@ def leiden(graph, start=None):
         lambda: host.community_leiden("modularity", weights.tolist(), initial_membership=start)
     )
     return seconds, np.array(found.membership)
-
-
-def moves_alone(graph, start):
-    level = Level.by_volume(graph.adjacency)
-    rules = Rules(Objective.modularity(2 * graph.total_weight))
-    return timed(lambda: level.move(start, rules))
 
 
 def continued(old, nodes):
@@ -109,110 +84,91 @@ def churn(old, new, by_id):
 
 
 def follow(stream):
-    """For each method, a row (modularity, ARI, churn, seconds) at each step."""
-    live, size = stream.live(), max(stream.source.max(), stream.target.max()) + 1
-    old, rows = {}, {}
-    for step in stream.steps():
-        seconds, result = timed(lambda step=step: (stream.feed(live, step), live.recluster())[1])
+    """At each epoch, our churn, modularity over a cold Leiden's, and seconds; then Leiden's."""
+    count, size = len(stream.source), max(stream.source.max(), stream.target.max()) + 1
+    live = warmcut.LiveClustering(stream.k, window=stream.window and stream.window * count)
+    bounds = np.linspace(count // 10, count, stream.epochs + 1).astype(int)
+    old, rows = None, []
+    for epoch, step in enumerate(np.split(np.arange(count), bounds[:-1])):
+        weight = None if stream.weight is None else stream.weight[step]
+        columns = stream.source[step], stream.target[step], weight, step
+        ours, result = timed(lambda c=columns: live.add_edges(*c) or live.recluster())
         graph, nodes = result.graph, np.array(result.nodes)
-        cold = timed(lambda graph=graph: warmcut.cluster(graph, stream.k).labels)
-        found = {"warm": (seconds, result.labels), "cold": cold}
-        if old:
-            found["seeded Leiden"] = leiden(graph, continued(old["seeded Leiden"], nodes).tolist())
-            found["moves alone"] = moves_alone(graph, continued(old["moves alone"], nodes))
-        else:
-            found |= {"seeded Leiden": leiden(graph), "moves alone": cold}
-        for method, (seconds, labels) in found.items():
-            new = np.full(size, -1)
-            new[nodes] = np.where(graph.adjacency.degree > 0, labels, -1)
-            moved = churn(old[method], new, method == "warm") if method in old else np.nan
-            ari = (
-                np.nan if stream.truth is None else adjusted_rand_score(stream.truth[nodes], labels)
+        theirs, seeded = leiden(graph, None if old is None else continued(old[1], nodes).tolist())
+        is_compared = epoch % -(-stream.epochs // COLD_RUNS) == 0 or graph.n < 10_000
+        cold = modularity(graph, leiden(graph)[1]) if is_compared else np.nan
+        new = np.full((2, size), -1)
+        new[:, nodes] = np.where(result.labels >= 0, [result.labels, seeded], -1)
+        if old is not None:
+            rows.append(
+                [
+                    [churn(old[0], new[0], by_id=True), result.modularity / cold, ours],
+                    [churn(old[1], new[1], by_id=False), modularity(graph, seeded) / cold, theirs],
+                ]
             )
-            rows.setdefault(method, []).append((modularity(graph, labels), ari, moved, seconds))
-            old[method] = new
-    return {method: np.array(values) for method, values in rows.items()}, live
+        old = new
+    return np.array(rows).transpose(1, 2, 0), result
 
 
 def modularity(graph, labels):
     return cluster_totals(graph.adjacency, labels).modularity()
 
 
-def features_alone(stream, live):
-    """The ARI of k-means on the warm features, and then on freshly filtered ones.
-
-    On uneven clusters k-means++ varies by more than the features do, so it is also run from the
-    means of the planted clusters.
-    """
-    nodes = np.array(live.clustering().nodes)
-    truth = stream.truth[nodes]
-
-    def scores():
-        features = live.features(nodes)
-        means = np.array([features[truth == cluster].mean(axis=0) for cluster in np.unique(truth)])
-        runs = KMeans(stream.k, n_init=10, random_state=0), KMeans(len(means), init=means)
-        return [adjusted_rand_score(truth, run.fit_predict(features)) for run in runs]
-
-    drift, warm = live.stats().drift, scores()
-    live.refilter()
-    return drift, *(f"{one:.3f} / {other:.3f}" for one, other in zip(warm, scores(), strict=True))
+def report(stream, name):
+    (ours, theirs), last = follow(stream)
+    churns = [f"{each[0].mean():.1%} / {each[0].max():.1%}" for each in (ours, theirs)]
+    ratios = f"{ours[0].mean() / theirs[0].mean():.2f} / {ours[0].max() / theirs[0].max():.2f}"
+    quality = f"{np.nanmean(ours[1]):.3f} / {np.nanmin(ours[1]):.3f}"
+    scores = ""
+    if stream.truth is not None:
+        both = last.labels, warmcut.cluster(last.graph).labels
+        scores = " / ".join(f"{adjusted_rand_score(stream.truth[last.nodes], x):.3f}" for x in both)
+    row(name, *churns, ratios, quality, scores, f"{ours[2].sum():.1f} / {theirs[2].sum():.1f}")
+    return ours, theirs
 
 
 def plot(results, path):
     from matplotlib.figure import Figure
 
-    figure = Figure((12, 2.2 * len(results)), layout="constrained")
-    grid = figure.subplots(len(results), 4, squeeze=False)
-    for axes, (name, methods) in zip(grid, results.items(), strict=True):
-        for column, title in enumerate(["modularity", "ARI", "churn", "seconds a step"]):
-            for method, values in methods.items():
-                axes[column].plot(np.arange(STEPS) + 1, values[:, column], label=method)
-            axes[column].set_title(title, fontsize=9)
-        axes[0].set_ylabel(name)
-        axes[1].set_visible(not np.isnan(methods["warm"][:, 1]).all())
-        axes[3].set_yscale("log")
-    figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+    figure = Figure((4 * len(results), 5), layout="constrained")
+    grid = figure.subplots(2, len(results), squeeze=False, sharex=True)
+    for axes, (name, methods) in zip(grid.T, results.items(), strict=True):
+        for method, values in zip(["warmcut", "seeded Leiden"], methods, strict=True):
+            for panel, series in zip(axes, values, strict=False):
+                known = np.flatnonzero(~np.isnan(series))
+                panel.plot(known + 1, series[known], label=method)
+        axes[0].set_title(name)
+        axes[1].set_xlabel("epoch")
+    grid[0, 0].set_ylabel("share of nodes moved")
+    grid[1, 0].set_ylabel("modularity / cold Leiden's")
+    grid[0, 0].legend()
     figure.savefig(path, dpi=100)
 
 
 def main():
     parser = arguments(__doc__)
-    shared = ["facebook-wall", "tgc-dblp", "collegemsg", "primary-school", "gc-emerging-20000"]
-    parser.add_argument("--streams", nargs="+", default=["planted", *shared, "gc-snowball-50000"])
+    shared = ["facebook-wall", "tgc-dblp", "collegemsg", "bitcoin-otc", "primary-school"]
+    parser.add_argument("--streams", nargs="+", default=[*shared, "planted"])
+    parser.add_argument("--ways", nargs="+", choices=WAYS, default=list(WAYS))
     parser.add_argument("--plot", default="stream_quality.png", help="where to put the picture")
     options = parser.parse_args()
-    planted = list(planted_streams(options.data)) if "planted" in options.streams else []
-    others = [shared_stream(options.data, name) for name in options.streams if name != "planted"]
-
-    results, features = {}, []
     header(
-        "Stream", "Method", "Modularity / cold Leiden's", "ARI", "Churn, median / mean", "Seconds"
+        *("Stream", "Churn, mean / worst", "Seeded Leiden's", "Ours over Leiden's"),
+        *("Modularity over cold Leiden's, mean / worst", "Last ARI, warm / cold"),
+        "Seconds, ours / Leiden's",
     )
-    for stream in planted + others:
-        results[stream.name], live = follow(stream)
-        best = modularity(live.graph(), leiden(live.graph())[1])
-        for method, values in results[stream.name].items():
-            (quality, ari, *_), moved = values[-1], values[1:, 2]
-            ari = "" if np.isnan(ari) else ari
-            row(
-                stream.name,
-                method,
-                quality / best,
-                ari,
-                f"{np.median(moved):.1%} / {moved.mean():.1%}",
-                values[:, 3].sum(),
-            )
-        if stream.k:
-            never = stream.live()
-            for step in stream.steps():
-                stream.feed(never, step)
-            features.append((stream.name, "20", *features_alone(stream, live)))
-            features.append((stream.name, "none", *features_alone(stream, never)))
-
-    header("Stream", "Re-clusterings", "Drift", "k-means++, warm / cold", "From the means")
-    for cells in features:
-        row(*cells)
-    plot(results, options.plot)
+    results = {}
+    for name in options.streams:
+        if name == "planted":
+            for stream in planted_streams(options.data):
+                report(stream, stream.name)
+            continue
+        for way in options.ways:
+            stream = shared_stream(options.data, name)._replace(**WAYS[way])
+            found = report(stream, name if way == "plain" else f"{name}, {way}")
+            results |= {name: found} if way == "plain" and len(results) < 3 else {}
+    if results:
+        plot(results, options.plot)
 
 
 if __name__ == "__main__":

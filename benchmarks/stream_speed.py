@@ -76,17 +76,26 @@ class Table:
 def time_growth(table, k, source, target, edges):
     """Grow to `edges` rows; the rows beyond those are the updates that are timed."""
     live, half, percent = LiveClustering(k), edges // 2, edges // 100
-    seconds, _ = timed(lambda: live.add_edges(source[:half], target[:half]))
-    table.add(f"k={k}: the first half as one batch", seconds, live.recluster())
-    seconds, _ = timed(lambda: feed(live, source, target, half, edges))
-    table.add(f"growing to the whole (re-filterings: {live.stats().refilterings - 1})", seconds)
+    first = timed(lambda: live.add_edges(source[:half], target[:half]) or live.recluster())
+    table.add(f"k={k}: the first half as one batch, clustered", *first)
+    batches = [
+        timed(lambda at=at: live.add_edges(source[at : at + 1000], target[at : at + 1000]))[0]
+        for at in range(half, edges, 1000)
+    ]
+    table.add("growing to the whole, 1,000 edges at a time", sum(batches))
+    table.add("the median of those batches", statistics.median(batches))
+    table.add("the slowest", max(batches))
     table.add("re-clustering after that", *timed(live.recluster))
     runs = []
     for first in range(edges, edges + 3 * percent, percent):
         feed(live, source, target, first, first + percent)
         runs.append(timed(live.recluster))
     table.add("re-clustering after 1% more", statistics.median(run[0] for run in runs), runs[0][1])
-    first = edges + 3 * percent
+    first, runs = edges + 3 * percent + 5000, []
+    for at in range(first - 5000, first, 100):
+        live.add_edges(source[at : at + 100], target[at : at + 100])
+        runs.append(timed(live.recluster)[0])
+    table.add("re-clustering after 100 more edges, mean", statistics.mean(runs))
     table.add("one edge, with labels", batch_seconds(live, source, target, first, 1, 1000))
     seconds = batch_seconds(live, source, target, first + 1000, 1000, percent // 2000)
     table.add("1,000 edges, with labels", seconds)
@@ -94,8 +103,8 @@ def time_growth(table, k, source, target, edges):
 
 def time_saving(table, k, source, target, edges):
     live = LiveClustering(k)
-    seconds, _ = timed(lambda: live.add_edges(source[:edges], target[:edges]))
-    table.add("all edges as one batch, clustered", seconds, live.recluster())
+    first = timed(lambda: live.add_edges(source[:edges], target[:edges]) or live.recluster())
+    table.add("all edges as one batch, clustered", *first)
     table.add("a full re-filtering", timed(live.refilter)[0])
     table.add("similar, first after a change", timed(lambda: live.similar(int(source[0])))[0])
     table.add("similar, again", timed(lambda: live.similar(int(source[1])), 5)[0])

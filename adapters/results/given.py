@@ -87,12 +87,16 @@ def cluster_from(graph: Graph, options: MethodOptions, initial: Any, pinned: Any
         both = Option("initial"), " and ", Option("pinned")
         raise InputError(*both, " apply only to the default method and objective")
     adjacency, position = graph.canonical()
-    given = np.full((2, graph.n), -1)
+    given, first_new = np.full((2, graph.n), -1), 0
     for row, name, labels in zip(given, ("initial", "pinned"), (initial, pinned), strict=True):
         if labels is not None:
-            row[position] = Given.of(labels, name, graph).on(graph, strict=name == "pinned")
+            read = Given.of(labels, name, graph)
+            row[position] = read.on(graph, strict=name == "pinned")
+            first_new = max(first_new, int(read.ids.max(initial=-1)) + 1)
     check_pins(given[1], options.k)
-    return Clustering(solve_from(adjacency, options, *given)[position], graph)
+    return Clustering(
+        solve_from(adjacency, options, given[0], given[1], first_new)[position], graph
+    )
 
 
 def _ids(nodes: list[Any], values: list[Any], option: Option) -> Offsets:

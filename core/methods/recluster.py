@@ -30,9 +30,14 @@ from warmcut.core.methods.options import MethodOptions
 # What a move costs, as a share of the modularity that the mean member of the cluster adds.
 COST = 0.13
 # Beyond this share of the modularity behind the best partition, the cost falls in proportion.
-SLACK = 0.017
+SLACK = 0.015
+# Labels this close to a fresh run's are not worth a search.
+CLOSE = 0.005
+# Nothing says what has changed since the user's own labels. So this is close for those, and while
+# they are, a move costs this many times as much.
+PATIENT_CLOSE, PATIENCE = 0.03, 3
 # When this share of the nodes move at once, each pays double.
-LURCH = 0.25
+LURCH = 0.15
 # Two sets of nodes are the same if they share this much of their volume.
 SAME = 0.9
 # Clusters that are the same as a fresh run's part or unite when the weight between them is this
@@ -64,12 +69,14 @@ def switching_costs(inside: Floats, mass: Floats, size: Any, penalty: float) -> 
     return np.asarray(COST * (inside - penalty * mass**2 / 2).clip(0) / size.clip(1))
 
 
-def recluster(level: Level, start: Start, options: MethodOptions) -> tuple[Indices, Objective]:
+def recluster(
+    level: Level, start: Start, options: MethodOptions, patient: bool = False
+) -> tuple[Indices, Objective]:
     """New labels for nodes that all have edges, and the objective that they were found under.
 
     A cluster that continues one of `start` has its number, and new ones have higher numbers. With
     `options.k` there are that many, which must be no fewer than are pinned. Otherwise each is
-    connected, but for its pinned nodes.
+    connected, but for its pinned nodes. Be `patient` with labels that come from the user.
     """
     k, rng = options.k, np.random.default_rng(options.seed)
     fresh = _fresh(level, options)
@@ -81,15 +88,23 @@ def recluster(level: Level, start: Start, options: MethodOptions) -> tuple[Indic
     if k and not fresh.is_modular and small_components(level.quotient(fresh.labels), k).any():
         # Islands that happen to make up the number are no reason to give up the large clusters.
         rules = Rules.for_modularity(level.volume, options.resolution).keeping_k()
-    held, is_clear = _Held.at(level, start, proposal, rules.objective)
-    labels, proposal = (held.with_k(each, proposal, k, rules) for each in (start.labels, proposal))
-    labels, proposals = held.move(labels, rules, rng), [proposal]
-    rounds = 0 if is_clear else min(max(FREE_WORK // max(level.entries, 1), 1), MOST_ROUNDS)
+    is_forced = rules.objective.penalty > options.resolution / level.volume  # by too high a k
+    held, is_clear = _Held.at(level, start, proposal, rules.objective, is_forced)
+    first, proposal = (held.with_k(each, proposal, k, rules) for each in (start.labels, proposal))
+    labels, proposals = held.move(first, rules, rng), [proposal]
+    present, best = (held.modularity(each, rules.objective) for each in (labels, proposal))
+    is_close = present >= best - (PATIENT_CLOSE if patient else CLOSE) * abs(best)
+    rounds = (
+        0 if is_clear or is_close else min(max(FREE_WORK // max(level.entries, 1), 1), MOST_ROUNDS)
+    )
     proposals += [
         held.with_pins(leiden_iteration(level, labels, rules, rng), proposal, k, rules)
         for _ in range(rounds)
     ]
-    held = held.discounted(labels, proposals, rules.objective)
+    if patient and is_close and not is_clear:
+        held, labels = replace(held, cost=PATIENCE * held.cost), first
+    else:
+        held = held.discounted(labels, proposals, rules.objective)
     outcomes = [labels]
     for _ in range(rounds):
         outcomes.append(leiden_iteration(held, outcomes[-1], rules, rng))
@@ -102,11 +117,11 @@ def recluster(level: Level, start: Start, options: MethodOptions) -> tuple[Indic
 
 
 def solve_from(
-    graph: Adjacency, options: MethodOptions, initial: Offsets, pinned: Offsets
+    graph: Adjacency, options: MethodOptions, initial: Offsets, pinned: Offsets, first_new: int
 ) -> Offsets:
     """`recluster`, with cluster ids in and out. A node that is not given, or has no edges, has -1.
 
-    New clusters get ids above all that are given.
+    New clusters get ids from `first_new` on.
     """
     linked = np.flatnonzero(graph.degree > 0).astype(np.int32)
     options.check_room(len(linked))
@@ -116,10 +131,11 @@ def solve_from(
             in_own_units(graph if len(linked) == graph.n else graph.subgraph(linked))
         )
         ids, places = ids_and_places(given[linked])
-        labels, _ = recluster(level, Start(places, places >= 0, pinned[linked] >= 0), options)
+        labels, _ = recluster(
+            level, Start(places, places >= 0, pinned[linked] >= 0), options, patient=True
+        )
         is_new = labels >= len(ids)
-        first = max(initial.max(), pinned.max()) + 1
-        found[linked[is_new]] = first + renumber(labels[is_new])
+        found[linked[is_new]] = first_new + renumber(labels[is_new])
         found[linked[~is_new]] = ids[labels[~is_new]]
     return found
 
@@ -141,7 +157,7 @@ class _Held:
 
     @classmethod
     def at(
-        cls, level: Level, start: Start, fresh: Indices, objective: Objective
+        cls, level: Level, start: Start, fresh: Indices, objective: Objective, is_forced: bool
     ) -> tuple["_Held", bool]:
         """Also whether the `fresh` clusters are those of `start`, but for splits and merges."""
         clusters, size = level.quotient(start.labels), group_sums(start.labels)
@@ -156,7 +172,10 @@ class _Held:
         agreed &= (group_sums(old, shared * agreed) >= SAME * mass)[old] & (
             group_sums(new, shared * agreed) >= SAME * fresh_mass
         )[new]
-        costs = np.where(agreed & (old != new), margin[old], cost[old])[cell] * start.settled
+        costs = (
+            np.where(agreed & (old != new) & ~np.bool_(is_forced), margin[old], cost[old])[cell]
+            * start.settled
+        )
         is_clear = shared[agreed].sum() >= SAME * level.volume and start.settled.mean() >= SAME
         return cls(level, start.labels, costs, start.pinned), bool(is_clear)
 
@@ -183,12 +202,12 @@ class _Held:
     def merit(self, labels: Indices, objective: Objective) -> float:
         moved = (labels != self.previous) & (self.cost > 0)
         paid = self.cost[moved].sum() * (1 + moved.mean() / LURCH)
-        return float(self._modularity(labels, objective) - 2 * paid / self.level.volume)
+        return float(self.modularity(labels, objective) - 2 * paid / self.level.volume)
 
     def discounted(self, labels: Indices, others: list[Indices], objective: Objective) -> "_Held":
         """With costs that fall as `labels` fall behind the best of the `others`."""
-        best = max(self._modularity(each, objective) for each in others)
-        behind, slack = best - self._modularity(labels, objective), SLACK * abs(best)
+        best = max(self.modularity(each, objective) for each in others)
+        behind, slack = best - self.modularity(labels, objective), SLACK * abs(best)
         return replace(self, cost=self.cost * (slack / behind)) if behind > slack else self
 
     def mixtures(self, one: Indices, other: Indices, rules: Rules, rng: Random) -> list[Indices]:
@@ -232,7 +251,7 @@ class _Held:
         """Nodes that may move as one. Pinned nodes are apart, so that they hold no others back."""
         return Overlap.of(2 * self.previous + self.pinned, labels).cell
 
-    def _modularity(self, labels: Indices, objective: Objective) -> float:
+    def modularity(self, labels: Indices, objective: Objective) -> float:
         return self.level.quotient(labels).modularity(objective)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
-from streams import feed, random_edges
+from streams import cliques, feed, random_edges
 from synthetic import blocks
 
 import warmcut
@@ -226,3 +226,51 @@ class TestChangesOfStructure:
         scene = Scene(20, k_given=False)
         scene.gathering()
         assert list(scene.recluster()) == ["birth"]
+
+
+def test_too_high_a_k_does_not_flap():
+    source, target, _ = blocks(1000, 10, degree=40)
+    live, first = LiveClustering(13), len(source) - 60 * 40
+    live.add_edges(source[:first], target[:first])
+    live.recluster()
+    feed(live, source[first:], target[first:], 60, 1)
+    assert live.next_cluster <= 13 + 3
+
+
+@pytest.mark.parametrize("k", [None, 20])
+def test_labels_recover_when_much_weight_leaves(k, monkeypatch):
+    monkeypatch.setattr("warmcut.streaming.labels.reclusterer._LARGE", 1)
+    source, target, truth = blocks(2000, 20)
+    live = LiveClustering.from_graph({"source": source, "target": target}, k)
+    live.add_edges([0], [1], 50 * len(source))
+    live.recluster()
+    live.remove_edges([0], [1])
+    assert ari(live.recluster(), truth) > 0.98
+
+
+def test_an_id_passes_to_other_nodes_only_with_an_event():
+    """One group, of which the oldest node is replaced in each epoch."""
+    live, since = LiveClustering(), 0
+    live.add_edges(*cliques(range(6)))
+    live.recluster()
+    for first in range(1, 20):
+        live.remove_nodes([first - 1])
+        live.add_edges(range(first, first + 5), [first + 5] * 5)
+        result = live.recluster()
+        turnover = {"type": "turnover", "epoch": first + 1, "cluster": 0, "size": 6}
+        assert (result.sizes, result.events) == ({0: 6}, [turnover] * (first == since + 6))
+        since = first if result.events else since
+
+
+def test_a_small_epoch_reviews_nothing_and_splits_off_what_has_come_loose(monkeypatch):
+    monkeypatch.setattr("warmcut.streaming.labels.reclusterer._LARGE", 1)
+    source, target, _ = blocks(N, 3)
+    live = LiveClustering.from_graph({"source": source, "target": target})
+    live.add_edges([0, "a"], ["a", "b"])
+    with monkeypatch.context() as patch:
+        patch.delattr("warmcut.streaming.labels.reclusterer.recluster")
+        before = live.recluster()
+    live.remove_edges([0], ["a"])
+    assert [event["type"] for event in live.recluster().events] == ["split"]
+    assert live.members(live.labels(["a"])[0]) == ["a", "b"]
+    assert before["a"] == before[0]

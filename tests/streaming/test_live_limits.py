@@ -1,0 +1,111 @@
+"""Times that are mistakes, memory that runs out, and tables that grow a little at a time."""
+
+import subprocess
+import sys
+from datetime import timedelta
+
+import numpy as np
+import pytest
+from streams import cliques, weights_of
+
+import warmcut
+from warmcut import InputError, LiveClustering
+
+NOW = 1.7e9
+
+
+@pytest.mark.parametrize(
+    ("window", "clock", "time", "message"),
+    [
+        (timedelta(7), NOW, 1000 * NOW, "not in Unix seconds"),
+        ("7d", NOW, 1000 * NOW, "not in Unix seconds"),
+        (600, NOW, 1000 * NOW, "advance"),
+        (600, NOW, 2 * NOW, "advance"),
+        (600, 1000 * NOW, NOW, "another unit"),
+        (5, 40, NOW, "advance"),
+    ],
+)
+def test_a_time_that_must_be_a_mistake_is_refused(window, clock, time, message):
+    live = LiveClustering(window=window)
+    live.add_edges([0], [1], time=clock)
+    for each in LiveClustering(window=window), LiveClustering.restore(live.snapshot()):
+        before = each.snapshot().state
+        with pytest.raises(InputError, match=f"row 1: .*{message}"):
+            each.add_edges([2, 3], [3, 4], time=[clock, time])
+        np.testing.assert_equal(each.snapshot().state, before)
+
+
+def test_a_pause_is_no_mistake_and_a_jump_can_be_made_on_purpose():
+    live = LiveClustering(window=60)
+    live.add_edges([0, 1], [1, 2], time=[NOW, NOW + 400 * 86400])
+    live.advance(2 * NOW)
+    live.add_edges([5], [6], time=2 * NOW)
+    assert (live.graph().nodes, live.stats().late_rows) == ([5, 6], 0)
+
+
+def test_a_replay_takes_any_gap_but_no_second_unit():
+    edges = {"source": [0, 1, 2], "target": [1, 2, 3]}
+    assert len(warmcut.replay(edges | {"time": [0, 1, 1e7]}, window=2).history) == 5
+    with pytest.raises(InputError, match=r"row 1: .* another unit"):
+        warmcut.replay(edges | {"time": [NOW, 1000 * NOW, NOW]}, window=2)
+
+
+def test_a_hub_is_one_whose_rows_were_ever_too_many():
+    time = np.repeat([0, 9], [20, 10])
+    for step in 1, 30:
+        live = LiveClustering(window=5, max_degree=10)
+        for rows in np.arange(30).reshape(-1, step):
+            live.add_edges([-1] * step, rows, time=time[rows])
+        assert (live.hubs(), live.stats().edges) == ([-1], 0)
+
+
+def test_polling_arrivals_alone_keeps_memory_flat_and_loses_no_departure():
+    live, known = LiveClustering(window=2), set()
+    for step in range(60):
+        live.add_edges(np.arange(100) + 200 * step, np.arange(100, 200) + 200 * step, time=step)
+        new = live.arrivals()
+        known = known - set(new.gone) | set(new.nodes)
+    assert len(live.snapshot().state["node.form"]) < 3500
+    assert known - set(live.changes().gone) == set(live.graph().nodes)
+
+
+def test_rows_and_tables_stay_right_while_they_grow_and_turn_over():
+    rng, live, rows = np.random.default_rng(0), LiveClustering(window=40), []
+    for step in range(100):
+        ends = rng.integers(100 + 60 * step, size=1000), (rng.random(1000) ** 6 * 3000).astype(int)
+        live.add_edges(*ends, time=step, id=np.arange(1000) + 1000 * step)
+        rows.append(np.array(ends))
+    source, target = np.concatenate(rows[-40:], axis=1)
+    expected = warmcut.to_graph({"source": source, "target": target})
+    assert weights_of(live.graph()) == weights_of(expected)
+    assert sorted(live.edge_ids()) == list(range(60_000, 100_000))
+    assert len(live._engine.store.graph.adjacency.neighbours) < 3 * expected.adjacency.entries
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on the address space")
+def test_a_batch_that_cannot_fit_is_refused_first():
+    script = """
+import resource, numpy as np, pytest, warmcut
+live, ends = warmcut.LiveClustering(), np.arange(2_000_000).reshape(2, -1)
+live.add_edges([-1], [-2])
+batch, before = live.batch(*ends), live.snapshot().state
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 300_000_000, -1))
+with pytest.raises(warmcut.TooLargeError, match="1,000,000 rows"):
+    live.apply(batch)
+np.testing.assert_equal(live.snapshot().state, before)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_graph_that_failed_halfway_answers_nothing_and_saves_nothing(monkeypatch, tmp_path):
+    def fail(*_):
+        raise MemoryError
+
+    live = LiveClustering()
+    monkeypatch.setattr("warmcut.streaming.labels.membership.Membership.follow", fail)
+    with pytest.raises(MemoryError):
+        live.add_edges(*cliques("abc"))
+    for call in live.recluster, live.graph, lambda: live.save(tmp_path / "state"):
+        with pytest.raises(RuntimeError, match="load its last save"):
+            call()
