@@ -22,7 +22,7 @@ from warmcut.core.methods.options import MethodOptions
 from warmcut.streaming import queries, state
 from warmcut.streaming.engine import Engine
 from warmcut.streaming.graph.batch import LARGEST_WEIGHT, Batch, BatchReader
-from warmcut.streaming.graph.clock import check_jumps, check_seconds
+from warmcut.streaming.graph.clock import check_seconds
 from warmcut.streaming.graph.ids import as_column
 from warmcut.streaming.graph.settings import LiveSettings
 from warmcut.streaming.labels.events import Event
@@ -149,7 +149,7 @@ class LiveClustering:
         columns = {"source": source, "target": target, "weight": weight, "time": time}
         reader = BatchReader(columns | {"id": id, "op": op}, self.settings)
         types = GraphOptions(source_type=source_type, target_type=target_type).types
-        return self._checked(reader.read(types or self.settings.types))
+        return self._engine.store.checked(reader.read(types or self.settings.types))
 
     def batch_from(self, table: Any, *, id: Any = None) -> Batch:
         """`batch`, from a table whose columns have the names of its arguments.
@@ -160,14 +160,17 @@ class LiveClustering:
         names = ColumnNames(id=id)
         edges = table_edges(table, names, stream=True)
         edges.refuse_unasked_ids(names)
-        return self._checked(BatchReader(edges.columns, self.settings).read(self.settings.types))
+        return self._engine.store.checked(
+            BatchReader(edges.columns, self.settings).read(self.settings.types)
+        )
 
     def apply(self, batch: Batch) -> None:
         """Apply the rows in order. New nodes have features and labels when this returns."""
         if batch.settings != self.settings:
             raise InputError("the batch was checked for a live graph with other settings")
         with self._engine.lock:
-            self._engine.apply(self._checked(batch))
+            self._engine.store.check_times(batch, batch.clock)
+            self._engine.apply(batch)
 
     def recluster(self) -> Clustering:
         """End an epoch. Returns the improved labels, with what that changed in `events`."""
@@ -326,11 +329,6 @@ class LiveClustering:
     def load(cls, path: str | os.PathLike[str]) -> "LiveClustering":
         """`restore`, from a file. Raises `InputError` if it is damaged, or of a newer version."""
         return cls.restore(Snapshot.read(path))
-
-    def _checked(self, batch: Batch) -> Batch:
-        if batch.time is not None and self.settings.window is not None:
-            check_jumps(batch.time, self._engine.store.clock, self.settings.window)
-        return batch
 
     def __len__(self) -> int:
         return self._engine.store.graph.nodes

@@ -43,6 +43,8 @@ SAME = 0.9
 # Clusters that are the same as a fresh run's part or unite when the weight between them is this
 # share below or above what chance would put there.
 MARGIN = 0.1
+# A graph of which this share has changed owes nothing to its earlier resolution.
+NEW_GRAPH = 0.25
 # A graph is searched again until this many entries have been visited.
 FREE_WORK, MOST_ROUNDS = 1 << 16, 3
 
@@ -53,6 +55,9 @@ class Start(NamedTuple):
     labels: Indices
     settled: Flags
     pinned: Flags
+    # Under a given k: the resolution of the labels, and the share of the graph changed since.
+    resolution: float = 1.0
+    changed: float = 1.0
 
     def continued_by(self, labels: Indices) -> Indices:
         """`labels`, numbered as the clusters that they continue. New ones follow all of those."""
@@ -85,9 +90,7 @@ def recluster(
     if not (start.settled | start.pinned).any():
         return proposal, rules.objective
 
-    if k and not fresh.is_modular and small_components(level.quotient(fresh.labels), k).any():
-        # Islands that happen to make up the number are no reason to give up the large clusters.
-        rules = Rules.for_modularity(level.volume, options.resolution).keeping_k()
+    rules = _steady(level, start, fresh, options) if k else rules
     is_forced = rules.objective.penalty > options.resolution / level.volume  # by too high a k
     held, is_clear = _Held.at(level, start, proposal, rules.objective, is_forced)
     first, proposal = (held.with_k(each, proposal, k, rules) for each in (start.labels, proposal))
@@ -261,6 +264,20 @@ def _fresh(level: Level, options: MethodOptions) -> Found:
         labels = level.singletons() % (options.k or level.n)
         return Found(labels, rules.keeping_k() if options.k else rules)
     return compressive(level, options)
+
+
+def _steady(level: Level, start: Start, fresh: Found, options: MethodOptions) -> Rules:
+    """The resolution that gives k clusters varies from run to run, and labels would flap with it.
+    So it follows a fresh run's only as fast as the graph changes, unless that has clear clusters.
+    Islands that happen to make up the number are none."""
+    penalty = fresh.rules.objective.penalty
+    if not fresh.is_modular:
+        if not small_components(level.quotient(fresh.labels), label_count(fresh.labels)).any():
+            return fresh.rules
+        penalty = options.resolution / level.volume
+    earlier = start.resolution / level.volume
+    penalty += (earlier - penalty) * max(1 - start.changed / NEW_GRAPH, 0)
+    return fresh.rules._replace(objective=Objective(False, float(penalty)))
 
 
 def _placed(level: Level, start: Start, resolution: float) -> Start:

@@ -42,6 +42,7 @@ class Batch:
     id: Ids | None
     op: Operations
     settings: LiveSettings  # that it was checked under
+    clock: float = np.nan  # that its times were checked against
 
     def __len__(self) -> int:
         return len(self.op)
@@ -50,7 +51,7 @@ class Batch:
         ends = self.source.take(rows), self.target.take(rows)
         time = None if self.time is None else self.time[rows]
         edge = None if self.id is None else self.id.take(rows)
-        return Batch(*ends, self.weight[rows], time, edge, self.op[rows], self.settings)
+        return Batch(*ends, self.weight[rows], time, edge, self.op[rows], self.settings, self.clock)
 
 
 class BatchReader:

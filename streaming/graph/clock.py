@@ -23,23 +23,22 @@ def check_seconds(times: Floats, settings: LiveSettings) -> Floats:
     return times
 
 
-def check_jumps(times: Floats, clock: float | None, window: float) -> None:
+def check_jumps(times: Floats, clock: float, window: float) -> None:
     """Refuse a row that is in another unit than the clock, or would move it absurdly far.
 
     For a date that is two windows and a tenth of the time since 1970. For other times, such as
     counts of steps, it is a thousand windows and a hundred times the clock.
     """
-    first = np.nan if clock is None else clock
-    known = np.append(times, first)
+    known = np.append(times, clock)
     if not np.fmax.reduce(known) - np.fmin.reduce(known) > 2 * window:
         return
-    clocks = np.fmax.accumulate(np.append(first, times[:-1]))
+    clocks = np.fmax.accumulate(np.append(clock, times[:-1]))
     furthest = np.where(
         clocks >= EARLIEST,
         np.maximum(2 * window, clocks / 10),
         np.maximum(1000 * window, _OTHER_UNIT * np.abs(clocks)),
     )
-    ahead = times - clocks > furthest
+    ahead = (times - clocks > furthest) & (clocks != 0)  # 0 may be a placeholder
     behind = (times >= EARLIEST) & (times * _OTHER_UNIT < clocks) & (times < clocks - window)
     if (ahead | behind).any():
         row = int((ahead | behind).argmax())

@@ -1,7 +1,7 @@
 """The graph that a stream of rows adds up to, under the users' ids."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -12,6 +12,7 @@ from warmcut.adapters.edges import DELETE, DELETE_NODE, INSERT
 from warmcut.adapters.graph import Graph
 from warmcut.core.base.arrays import Flags, Floats, Indices
 from warmcut.streaming.graph.batch import SKIP, SUPERSEDE, Batch
+from warmcut.streaming.graph.clock import check_jumps
 from warmcut.streaming.graph.edge_log import EdgeLog
 from warmcut.streaming.graph.editing import Edits
 from warmcut.streaming.graph.growing import Changes, GrowingGraph
@@ -50,6 +51,7 @@ class EdgeStore:
         self.uses_log = settings.window is not None
         self.excluded = np.zeros(0, np.uint8)  # IGNORED, HUB or 0
         self.clock: float | None = None
+        self._coming = np.nan
         self.counts = RowCounts()
         # As given first, which under `text_ids` is the form that a node comes back in.
         ignored = self._ignored(settings.keywords()["ignore_nodes"] + settings.ignored_spellings())
@@ -96,6 +98,20 @@ class EdgeStore:
             self.excluded = grown(self.excluded, self.nodes.slots)
         return slots
 
+    def check_times(self, batch: Batch, coming: float) -> None:
+        """Against the clock, or a later time that is `coming` before the batch."""
+        if batch.time is not None and self._settings.window is not None:
+            clock = coming if self.clock is None else np.fmax(self.clock, coming)
+            check_jumps(batch.time, clock, self._settings.window)
+
+    def checked(self, batch: Batch) -> Batch:
+        """`check_times`, as if the batches checked since the last change had been applied."""
+        coming = self._coming
+        self.check_times(batch, coming)
+        if batch.time is not None:
+            self._coming = np.fmax.reduce(batch.time, initial=coming)
+        return replace(batch, clock=coming)
+
     def expiring(self, time: float) -> int:
         """At most this many rows expire when the clock moves to `time`."""
         window = self._settings.window
@@ -121,6 +137,7 @@ class EdgeStore:
     def apply(self, batch: Batch) -> Changes:
         rows = self._rows_of(batch)
         self.counts.rows += len(batch)
+        self._coming = np.nan
         changes = [self._apply_run(selected(rows, run)) for run in _runs(rows.op == DELETE_NODE)]
         return joined(changes)
 
@@ -239,9 +256,9 @@ class EdgeStore:
         return self._own_rows(source[once], target[once], DELETE)
 
     def _edit(self, rows: SlotBatch) -> Changes:
-        replace = self._settings.repeats == "last"
+        last = self._settings.repeats == "last"
         if self.uses_log:
-            edits, absent_deletes, expired = self.log.post(rows, self.edge_ids.slots, replace)
+            edits, absent_deletes, expired = self.log.post(rows, self.edge_ids.slots, last)
             self.counts.absent_deletes += absent_deletes
             self.counts.expired_rows += expired
             return self.graph.apply(edits)
@@ -249,7 +266,7 @@ class EdgeStore:
             rows = selected(rows, rows.op <= DELETE)
         deletes, unweighted = rows.op == DELETE, np.isnan(rows.weight)
         weight = np.where(unweighted, 0, np.where(deletes, -rows.weight, rows.weight))
-        replaces = np.where(deletes, unweighted, replace)
+        replaces = np.where(deletes, unweighted, last)
         changes = self.graph.apply(Edits(rows.source, rows.target, weight, replaces))
         absent = deletes & (changes.before == 0)
         self.counts.absent_deletes += int(np.count_nonzero(absent))

@@ -130,10 +130,7 @@ class Membership:
             is_given = self.given[arrived] >= 0
             self._take_given(arrived[is_given])
             arrived = arrived[~is_given]
-        if len(self.ids) > len(self.labels) // 64 + 64:
-            needed = (self.size > 0) | (self.settled_size > 0)
-            if len(self.ids) > len(self.labels) // 64 + 64 + 2 * np.count_nonzero(needed):
-                self._keep_clusters(np.flatnonzero(needed))  # or islands would pile up
+        self._drop_empty_clusters()
         first = len(self.ids)
         spare = len(arrived) if self._k is None else min(len(arrived), max(self._k - self.count, 0))
         self._resize(first + spare)
@@ -202,6 +199,7 @@ class Membership:
 
         self.provisional[changed], self.touched[changed] = False, 0
         self.settled_size[:], self._moves = self.size, []
+        self._drop_empty_clusters()
         return events, len(left)
 
     def adopt(self, nodes: Indices, ids: Offsets, provisional: Flags, next_id: int) -> Indices:
@@ -264,6 +262,13 @@ class Membership:
             for name in _PER_CLUSTER:
                 setattr(self, name, grown(getattr(self, name), clusters)[:clusters])
             self.ids[first:] = _UNNAMED
+
+    def _drop_empty_clusters(self) -> None:
+        """Once there are enough to pay for relabelling every node."""
+        if (excess := len(self.ids) - len(self.labels) // 64 - 64) > 0:
+            needed = (self.size > 0) | (self.settled_size > 0)
+            if excess > 2 * np.count_nonzero(needed):
+                self._keep_clusters(np.flatnonzero(needed))
 
     def _keep_clusters(self, kept: Offsets) -> None:
         number = np.full(len(self.ids), -1, np.int32)

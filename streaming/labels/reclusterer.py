@@ -104,7 +104,13 @@ class Reclusterer:
         )
         is_there = np.bincount(members.labels[nodes], minlength=len(members.ids)) > 0
         places = (np.cumsum(is_there, dtype=np.int32) - 1).take(members.labels[nodes])
-        start = Start(places, ~members.provisional[nodes], members.pinned[nodes])
+        start = Start(
+            places,
+            ~members.provisional[nodes],
+            members.pinned[nodes],
+            members.resolution,
+            members.changed / self._graph.total_weight,
+        )
         labels, objective = recluster(level, start, options, patient=not epoch)
         numbers = np.append(np.flatnonzero(is_there), len(is_there) + np.arange(labels.max() + 1))
         with self._changing():

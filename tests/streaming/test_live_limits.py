@@ -35,6 +35,16 @@ def test_a_time_that_must_be_a_mistake_is_refused(window, clock, time, message):
         np.testing.assert_equal(each.snapshot().state, before)
 
 
+def test_batches_that_are_checked_in_turn_can_all_be_applied():
+    live = LiveClustering(window=600)
+    first = live.batch([0], [1], time=NOW)
+    with pytest.raises(InputError, match="advance"):
+        live.batch([1], [2], time=1000 * NOW)
+    for batch in first, live.batch([2], [3], time=NOW + 1):
+        live.apply(batch)
+    assert live.stats().edges == 2
+
+
 def test_a_pause_is_no_mistake_and_a_jump_can_be_made_on_purpose():
     live = LiveClustering(window=60)
     live.add_edges([0, 1], [1, 2], time=[NOW, NOW + 400 * 86400])
