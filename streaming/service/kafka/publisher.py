@@ -9,8 +9,8 @@ from kafka.errors import KafkaError
 from msgspec.json import encode
 
 from warmcut.adapters.options import node_text
-from warmcut.streaming.service.errors import ServiceError
 from warmcut.streaming.labels.events import Event
+from warmcut.streaming.service.errors import ServiceError
 from warmcut.streaming.service.kafka.broker import Broker
 from warmcut.streaming.service.kafka.compat import Message, is_timeout_too_long
 from warmcut.streaming.service.kafka.published import Label, ProgressRecord, home_of
