@@ -113,7 +113,7 @@ def recluster(
         outcomes.append(leiden_iteration(held, outcomes[-1], rules, rng))
     labels = outcomes[-1]
     outcomes += [each for other in proposals for each in held.mixtures(labels, other, rules, rng)]
-    labels = max(outcomes, key=lambda each: held.merit(each, rules.objective))
+    labels = max(outcomes, key=lambda each: held.merit(each, rules))
     if k is None:
         labels = _connected(level, labels, start.pinned, options.min_cluster_size, rules.objective)
     return start.continued_by(labels), rules.objective
@@ -202,10 +202,14 @@ class _Held:
         coarse = _Held(self.level.quotient(groups), lift(self.previous, groups), cost, pinned)
         return coarse, lift(labels, groups)
 
-    def merit(self, labels: Indices, objective: Objective) -> float:
+    def merit(self, labels: Indices, rules: Rules) -> float:
         moved = (labels != self.previous) & (self.cost > 0)
         paid = self.cost[moved].sum() * (1 + moved.mean() / LURCH)
-        return float(self.modularity(labels, objective) - 2 * paid / self.level.volume)
+        if not rules.may_empty:  # or spare clusters would hop from one light node to the next
+            paid += (
+                len(np.setdiff1d(labels[moved], self.previous[~moved])) * self.cost.mean() / COST
+            )
+        return float(self.modularity(labels, rules.objective) - 2 * paid / self.level.volume)
 
     def discounted(self, labels: Indices, others: list[Indices], objective: Objective) -> "_Held":
         """With costs that fall as `labels` fall behind the best of the `others`."""

@@ -234,7 +234,7 @@ def test_too_high_a_k_does_not_flap():
     live.add_edges(source[:first], target[:first])
     live.recluster()
     feed(live, source[first:], target[first:], 60, 1)
-    assert live.next_cluster <= 13 + 6
+    assert live.next_cluster <= 13 + 3
 
 
 @pytest.mark.parametrize("k", [None, 20])
