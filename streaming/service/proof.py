@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from warmcut.adapters.edges import INSERT
 from warmcut.core.base.errors import Option
 from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.errors import ServiceError
@@ -16,12 +17,15 @@ _FAR = 2
 
 
 class InputTrial:
-    """Passed, for good, once more than a tenth of the records so far could be read."""
+    """Passed, for good, once the edges added outnumber a ninth of the records rejected.
+
+    Deletes prove nothing: those by key succeed whatever the fields are called.
+    """
 
     def __init__(self, layout: Layout, passed: bool) -> None:
         self._layout = layout
         self._passed = passed
-        self._read = self._rejected = 0
+        self._read = self._added = self._rejected = 0
         self._hint = ""
         self._counted: dict[int, int] = {}
 
@@ -30,11 +34,12 @@ class InputTrial:
         if self._passed or all(r.offset <= self._counted.get(r.partition, -1) for r in records):
             return self._passed
         self._counted |= {record.partition: record.offset for record in records}
-        self._read += len(records) - decoded.skipped
+        self._read += len(records)
+        self._added += sum(int((batch.op == INSERT).sum()) for batch in decoded.batches)
         self._rejected += len(decoded.rejections)
         if decoded.rejections:
             self._hint = mismatch(self._layout, records, decoded.rejections[-1])
-        self._passed = self._rejected < NEARLY_ALL * self._read
+        self._passed = self._rejected < NEARLY_ALL * (self._rejected + self._added)
         return self._passed
 
     def require_readable(self) -> None:

@@ -4,6 +4,7 @@ import json
 import math
 import shutil
 import socket
+import threading
 from contextlib import closing
 from functools import partial
 
@@ -231,12 +232,14 @@ def test_scram_with_the_right_and_a_wrong_password(stream, kafka):
     user, password = Kafka.LOGIN
     login = {"security_protocol": "SASL_PLAINTEXT", "sasl_mechanism": "SCRAM-SHA-256"}
     login |= {"sasl_plain_username": user, "sasl_plain_password": password}
+    service = stream.serve(address=kafka.sasl_address, options=login)
+    stream.epoch(nodes=10)
+    service.stop()
     for _ in range(4):
-        wrong = login | {"sasl_plain_password": "wrong"}
+        wrong = login | {"sasl_plain_password": "wrong", "client_id": "wrong"}
         failure = stream.serve(address=kafka.sasl_address, options=wrong).failure()
         assert "refused us: [Error 58] SaslAuthenticationFailed" in str(failure)
-    stream.serve(address=kafka.sasl_address, options=login)
-    stream.epoch(nodes=10)
+    eventually(lambda: not any(t.name == "kafka-io-wrong" for t in threading.enumerate()))
 
 
 def test_a_broker_with_a_lower_limit_on_transactions(tmp_path):

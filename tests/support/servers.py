@@ -24,7 +24,7 @@ from kafka.protocol.parser import KafkaProtocol
 
 HOST = "127.0.0.1"
 CLASS_PATHS = Path(__file__).parents[2] / "build/servers"
-_STARTUP_SECONDS = 180
+_STARTUP_SECONDS = 600  # for a machine that is busy with other work
 # Below the ports of outgoing connections, one of which could take that of a server that is down.
 _ports = iter(random.sample(range(20_000, 32_000), 2000))
 
@@ -198,6 +198,7 @@ class Kafka:
         with ExitStack() as stack:
             for node in self._nodes:
                 stack.push(node.__exit__)
+            for node in self._nodes:
                 node.prepare()
                 node.start()
             for node in self._nodes:

@@ -15,7 +15,13 @@ from kafka.admin import ConfigResource
 from warmcut.streaming.service.controls import Controls
 from warmcut.streaming.service.errors import ServiceError, Stopped, UnreachableError
 from warmcut.streaming.service.kafka.clients import client_config
-from warmcut.streaming.service.kafka.compat import Admin, BatchProducer, ClientErrors, is_final
+from warmcut.streaming.service.kafka.compat import (
+    Admin,
+    BatchProducer,
+    ClientErrors,
+    NetClient,
+    is_final,
+)
 from warmcut.streaming.service.kafka.start import Extent, PartitionOffsets
 from warmcut.streaming.service.settings import BrokerSettings
 
@@ -62,16 +68,18 @@ class Broker:
 
     def _open(self, kind: Any, **own: object) -> Any:
         """Try all addresses at once: the client would spend all its time on one that is silent."""
-        config = partial(client_config, kind, self.settings, **own)
-        attempts = {
-            on_thread(partial(kind, **config(bootstrap_servers=[address])))
-            for address in self.settings.addresses
-        }
+        attempts: dict[Future[Any], threading.Event] = {}
+        for address in self.settings.addresses:
+            given_up = threading.Event()
+            own |= {"bootstrap_servers": [address], "kafka_client": partial(NetClient, given_up)}
+            attempts[on_thread(partial(kind, **client_config(kind, self.settings, **own)))] = (
+                given_up
+            )
         began = time.monotonic()
         try:
             while True:
                 for attempt in wait(attempts, _PAUSE, FIRST_COMPLETED).done:
-                    attempts.remove(attempt)
+                    del attempts[attempt]
                     if not (attempt.exception() and attempts):
                         self._clients.append(attempt)
                         return attempt.result()
@@ -85,7 +93,8 @@ class Broker:
         except ValueError as error:
             raise ServiceError(f"cannot connect to {self.settings.bootstrap}: {error}") from None
         finally:
-            for attempt in attempts:
+            for attempt, given_up in attempts.items():
+                given_up.set()
                 _close(attempt)
 
     def call(self, work: Callable[[], T]) -> T:

@@ -10,7 +10,6 @@ from typing import Any
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 
 from warmcut.core.base.errors import InputError
-from warmcut.streaming.service.kafka.compat import NetClient
 from warmcut.streaming.service.settings import BrokerSettings
 
 # The client's own defaults would lose records, count them twice, or create mistyped topics.
@@ -23,7 +22,7 @@ _FIXED = {
     "enable_idempotence": True,
     "group_id": None,
     "isolation_level": "read_committed",
-    "kafka_client": NetClient,
+    "kafka_client": None,
     "key_deserializer": None,
     "transactional_id": None,
     "value_deserializer": None,

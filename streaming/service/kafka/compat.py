@@ -1,6 +1,7 @@
 """Every use of kafka-python's internals. A test fails when one of them changes."""
 
 import logging
+import threading
 import time
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -63,16 +64,22 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
     A short time-out would do that too, but would never let a large fetch through a slow link.
     """
 
-    def __init__(self, net: Any, **configs: Any) -> None:
+    def __init__(self, net: Any, given_up: threading.Event, **configs: Any) -> None:
         super().__init__(net, **configs)
+        self._given_up = given_up
         self.cluster.add_listener(self._hang_up_on_the_absent)
 
     def _hang_up_on_the_absent(self, cluster: Any) -> None:
-        present = {(broker.host, broker.port) for broker in cluster.brokers()}
+        present = {str(broker.node_id) for broker in cluster.brokers()}
         for node_id, connection in list(self._conns.items()):
-            node = cluster.broker_metadata(node_id)
-            if not (cluster.is_bootstrap(node_id) or (node and (node.host, node.port) in present)):
+            is_present = str(node_id).removeprefix("coordinator-") in present
+            if not (is_present or cluster.is_bootstrap(node_id)):
                 connection.close(errors.KafkaConnectionError(f"broker {node_id} has left"))
+
+    def get_connection(self, node_id: Any, **options: Any) -> Any:
+        if self._given_up.is_set():
+            raise errors.Cancelled
+        return super().get_connection(node_id, **options)
 
     def send(self, request: Any, node_id: Any = None, request_timeout_ms: Any = None) -> Any:
         """What any broker can answer fails early, so that its retry goes to a less busy one."""
@@ -99,9 +106,10 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
 
 
 class NetClient(KafkaNetClient):  # type: ignore[misc]
-    def __init__(self, **configs: Any) -> None:
+    def __init__(self, given_up: threading.Event, **configs: Any) -> None:
+        """Setting `given_up` ends the client's constructor, which retries even a refused login."""
         net = NetworkSelector(**configs)
-        super().__init__(net, _Connections(net, **configs))
+        super().__init__(net, _Connections(net, given_up, **configs))
 
     def await_ready(self, node_id: object, timeout_ms: int = 30_000) -> bool:
         """Say False for a broker that is away.

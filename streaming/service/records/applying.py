@@ -32,7 +32,7 @@ def _applicable(live: LiveClustering, edges: Sequence[Edge]) -> list[bool]:
         applies = True
         if isinstance(edge, IfHeld):
             is_superseded = edge.now is not None and held[str(edge.now)]
-            applies = held[str(edge.id)] and not is_superseded
+            applies = (edge.id is None or held[str(edge.id)]) and not is_superseded
             if edge.needed and not (applies or is_superseded):
                 raise ServiceError(
                     f"cannot tell which row of the export has the key {edge.now}: the event does "

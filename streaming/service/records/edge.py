@@ -16,6 +16,7 @@ MAX_RECORD_BYTES = 64 << 20
 MAX_ROWS = 4_000_000
 MAX_DEPTH = 64
 MAX_ID_LENGTH = 1024
+_TOO_LONG = 10**MAX_ID_LENGTH
 _MAX_SECONDS_AHEAD = 86_400
 
 # pandas writes the ids of a row as floats if its weight is one.
@@ -45,7 +46,7 @@ class Edge(msgspec.Struct, gc=False):
 
 
 class IfHeld(Edge, gc=False):
-    """A row that applies only if the graph holds an edge with its id."""
+    """A row that applies only if the graph holds an edge with its id, if it has one."""
 
     now: Any = None
     """For a delete under an earlier id, the present one. If the graph holds that, this is moot."""
@@ -72,8 +73,7 @@ def _missing_end(op: str | None, *given: bool) -> str | None:
 
 def check_long_integers(edges: list[Edge]) -> None:
     ids = (value for edge in edges for value in (edge.source, edge.target, edge.id))
-    limit = 10**MAX_ID_LENGTH
-    if any(type(value) is int and abs(value) >= limit for value in ids):
+    if any(type(value) is int and abs(value) >= _TOO_LONG for value in ids):
         raise RecordError(f"an id is longer than {MAX_ID_LENGTH} characters")
 
 

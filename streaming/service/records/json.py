@@ -26,7 +26,6 @@ from warmcut.streaming.service.records.rows import RowReader
 _STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
-_LONG_NUMBER = re.compile(rb"(?<!\d)\d{%d}" % MAX_ID_LENGTH)
 _SHORT = 2 * MAX_DEPTH  # the bytes of the shortest JSON that can be nested so deep
 _DELETE_MARK = b'"__deleted"'
 _decode_edge = msgspec.json.Decoder(Edge).decode
@@ -65,7 +64,7 @@ class JsonReader:
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise RecordError(f"broken JSON: {error}") from None
         edges = found if isinstance(found, list) else [found]
-        if len(value) > MAX_ID_LENGTH and _LONG_NUMBER.search(value):
+        if len(value) > MAX_ID_LENGTH:
             check_long_integers(edges)
         if self._timed:
             for edge in edges:

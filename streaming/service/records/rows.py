@@ -101,6 +101,12 @@ class RowReader:
             rows = [removed and removed | {"op": "delete"}, added]
             return [msgspec.convert(row, Edge, strict=False) for row in rows if row]
         earlier = self._earlier(change, edge_id, raw, columns)
+        if self._came_without_id(change, key) and (
+            old := self._edge(change, change.before, on_row)
+        ):
+            earlier = [
+                msgspec.convert(old | {"op": "delete", "now": edge_id}, IfHeld, strict=False)
+            ]
         # A new row that is not selected deletes too: compaction may take the delete before it.
         is_sure = not unsent if added else change.op == "d" and not earlier
         row = (added or {"op": "delete"}) | {"id": edge_id}
@@ -144,6 +150,11 @@ class RowReader:
         own = lookup(row, self._id_path)
         return connect.key_text(key) if own is None and key and self._compacted else own
 
+    def _came_without_id(self, change: Change, key: bytes | None) -> bool:
+        """Whether a release that could not read the string converter's keys may have added it."""
+        is_unread = self._earlier_ids == self._id_path and (key or b"").startswith(b"Struct{")
+        return is_unread and change.op in "ud" and self._id_path not in (change.before or ())
+
     def _earlier(self, change: Change, edge_id: Any, raw: Row, columns: Row) -> list[Edge]:
         """Deletes of the ids under which the row may have come, unless it is held under its own."""
         if self._earlier_ids is None:
@@ -161,7 +172,7 @@ class RowReader:
         # A tombstone does not show if the row has an id column, which would then have named it.
         is_guess = change.op == "?" and change.after is None and self._earlier_ids == self._id_path
         if (own := lookup(old, self._earlier_ids)) is not None:
-            names = [own]
+            names = [own, raw.get(self._earlier_ids, own)]
         elif len(raw) != 1:
             names = [msgspec.json.encode([*raw.values()]).decode()]
         elif _is_null(old, self._earlier_ids) or (is_guess and not self._compacted):

@@ -249,6 +249,17 @@ def test_the_ids_that_the_first_release_gave_are_honoured(key, row, earlier_id):
     assert after(envelope("d", row), None) == after(update, None) == {}
 
 
+def test_decimal_ids_and_rows_without_an_id_of_the_first_release():
+    live, row = LiveClustering(text_ids=True), {"link": 1, "a": 3, "b": 4}
+    live.add_edges([1, 3, 4], [2, 4, 3], id=["Bw==", None, None])
+    messages = [
+        (with_schema({"id": "Bw=="}, id=decimal(0)), None),
+        (b"Struct{link=1}", envelope("u", row, row | {"weight": 5})),
+        (b"Struct{link=1}", envelope("d", row | {"weight": 5})),
+    ]
+    assert read(messages, FOLLOWS, live, {"earlier_ids": "id"}) == ({"3-4": 1}, [])
+
+
 def test_a_key_is_not_taken_for_the_earlier_id_of_another_row():
     live = LiveClustering(text_ids=True)
     live.add_edges([1, 3], [2, 4], id=[7, 8])

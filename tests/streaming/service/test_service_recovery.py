@@ -19,6 +19,7 @@ from warmcut.streaming.service.kafka.compat import BatchProducer
 from warmcut.streaming.service.kafka.publisher import Publisher
 from warmcut.streaming.service.records.layout import Layout
 from warmcut.streaming.service.settings import Topics
+from warmcut.streaming.snapshot import Snapshot
 
 A, B, C = range(5), range(10, 15), range(20, 25)
 STEPS = ["write_labels", "write_rejections", "write_events", "write_progress", "commit"]
@@ -178,6 +179,22 @@ def test_a_second_instance_with_a_typo_changes_nothing(stream, layout, message, 
     assert not (stream.folder / "other/checkpoint").exists()
     stream.send([{"source": 0, "target": 1}])
     assert stream.labels(stream.epoch(total_weight=21)) == before
+
+
+def test_a_checkpoint_from_before_keys_named_edges_honours_deletes(stream):
+    layout, row = Layout("debezium"), {"id": 7, "source": 1, "target": 2}
+    stream.create().send([{"op": "c", "after": row | {"id": n, "target": n}} for n in (7, 8)])
+    service = stream.serve(layout=layout)
+    stream.epoch(edges=2)
+    service.stop()
+    snapshot = Snapshot.read(path := stream.folder / "state/checkpoint")
+    metadata = dict(snapshot.metadata)
+    kept = "offsets", "topic_id", "whole_topic"
+    metadata["position"] = {name: metadata["position"][name] for name in kept}
+    LiveClustering.restore(snapshot).snapshot(metadata).write(path)
+    stream.send([{"op": "d", "before": row}], key=b'{"tenant": 1, "id": 7}')
+    stream.serve(layout=layout)
+    assert stream.labels(stream.epoch(edges=1)).keys() == {"1", "8"}
 
 
 def test_a_much_smaller_graph_replaces_the_labels_when_asked(stream):
