@@ -136,11 +136,7 @@ class Graph:
 
     def pairs(self) -> tuple[Indices, Indices, Floats]:
         """Each pair once: its smaller position, its larger position and its weight."""
-        nodes = np.arange(self.n, dtype=np.int32)
-        packed = self.adjacency.subgraph(nodes)
-        rows = np.repeat(nodes, packed.end - packed.start)
-        upper = rows < packed.neighbours
-        return rows[upper], packed.neighbours[upper], packed.weights[upper]
+        return self.adjacency.pairs()
 
     def to_arrow(self) -> pa.Table:
         """One row for each pair: source, target, weight."""

@@ -21,15 +21,17 @@ def from_networkit(make, seed=0):
     return table(matrix.row[once], matrix.col[once], seed)
 
 
-def lfr(nodes, mixing, sizes=(50, 1000), seed=0):
-    def make():
-        generator = networkit.generators.LFRGenerator(nodes)
-        generator.generatePowerlawDegreeSequence(20, sizes[0], -2)
-        generator.generatePowerlawCommunitySizeSequence(*sizes, -1)
-        generator.setMu(mixing)
-        return generator
+def lfr_model(nodes, mixing, sizes, seed):
+    networkit.setSeed(seed, False)
+    generator = networkit.generators.LFRGenerator(nodes)
+    generator.generatePowerlawDegreeSequence(20, 50, -2)
+    generator.generatePowerlawCommunitySizeSequence(*sizes, -1)
+    generator.setMu(mixing)
+    return generator
 
-    return from_networkit(make, seed)
+
+def lfr(nodes, mixing, sizes=(50, 1000), seed=0):
+    return from_networkit(lambda: lfr_model(nodes, mixing, sizes, seed), seed)
 
 
 def rmat(scale, edges_per_node=12, seed=0):

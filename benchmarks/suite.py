@@ -47,6 +47,7 @@ def load(data, name, cache):
     if name in REAL:
         return warmcut.to_graph(data.edges(name))
     if not (path := cache / f"{name}.parquet").exists():
+        cache.mkdir(parents=True, exist_ok=True)
         pq.write_table((GENERATED | HELD_OUT)[name](data), path)
     return warmcut.to_graph(path)
 

@@ -11,6 +11,7 @@ from .adapters.load import to_graph as to_graph
 from .adapters.points import gaussian_graph as gaussian_graph
 from .adapters.points import knn_graph as knn_graph
 from .adapters.results.clustering import Clustering as Clustering
+from .adapters.results.hierarchy import Hierarchy as Hierarchy
 from .adapters.results.node_values import NodeValues as NodeValues
 from .adapters.results.summary import ClusterRow as ClusterRow
 from .adapters.results.summary import Summary as Summary
@@ -35,6 +36,7 @@ from .estimator import SpectralClustering as SpectralClustering
 from .hosts import community_spectral as community_spectral
 from .hosts import register as register
 from .hosts import spectral_communities as spectral_communities
+from .nesting import hierarchy as hierarchy
 from .signals import FourierBasis as FourierBasis
 from .signals import eigencount as eigencount
 from .signals import embed as embed

@@ -77,11 +77,7 @@ def _deal_groups(block: Block, groups: Indices, bounds: list[int]) -> list[Edges
 
 def _links_between(block: Block, mass: Floats, groups: Indices) -> Edges:
     """What the block's rows add to the quotient, with each pair under its smaller group."""
-    summed = Level(block.among(mass), mass).quotient(groups).graph
-    packed = summed.subgraph(np.arange(summed.n, dtype=np.int32))
-    owners = Block(0, packed).owners()
-    once = owners < packed.neighbours
-    return Edges(owners[once], packed.neighbours[once], packed.weights[once])
+    return Edges(*Level(block.among(mass), mass).quotient(groups).graph.pairs())
 
 
 def _forest(block: Block, labels: Indices) -> Indices:

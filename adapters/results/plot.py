@@ -35,7 +35,7 @@ _MOST_EXACT = 1200  # nodes whose eigenvalues take well under a second
 _KINDS = ".png", ".svg", ".pdf", ".jpg", ".jpeg"
 
 
-class _Picture(Figure):
+class Picture(Figure):
     """A figure that a notebook shows without pyplot, which would keep it alive for ever."""
 
     def _repr_png_(self) -> bytes:
@@ -54,9 +54,7 @@ def check_picture(path: str | os.PathLike[str]) -> None:
 def plot(
     adjacency: Adjacency, labels: Labels, totals: Totals, path: str | os.PathLike[str] | None
 ) -> Figure:
-    if path is not None:
-        check_picture(path)
-    figure = _Picture(figsize=(13, 4.3), dpi=120, layout="constrained")
+    figure = Picture(figsize=(13, 4.3), dpi=120, layout="constrained")
     k, by_size = len(totals.ids), np.argsort(-totals.size, kind="stable")
     figure.suptitle(
         f"{adjacency.n:,} nodes, {adjacency.entries // 2:,} edges, {k:,} cluster{'s' * (k != 1)}, "
@@ -72,10 +70,15 @@ def plot(
         nodes = nodes[np.argsort(np.argsort(by_size)[places[nodes]], kind="stable")]
         _draw_matrix(matrix, adjacency, nodes, totals.size[by_size])
         _draw_spectrum(spectrum, adjacency, k)
+    save(figure, path)
+    return figure
+
+
+def save(figure: Figure, path: str | os.PathLike[str] | None) -> None:
     if path is not None:
+        check_picture(path)
         with atomic_write(path) as file:
             figure.savefig(file, format=Path(path).suffix[1:].lower())
-    return figure
 
 
 def _draw_sizes(axes: "Axes", ids: Offsets, sizes: Offsets) -> None:

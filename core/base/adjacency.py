@@ -45,15 +45,26 @@ class Adjacency(NamedTuple):
         """The stored entries: two for each pair."""
         return int((self.end - self.start).sum())
 
-    def subgraph(self, nodes: Indices) -> "Adjacency":
-        """A packed copy of the graph that `nodes` induce, in which `nodes[i]` is node i."""
+    def subgraph(self, nodes: Indices, labels: Indices | None = None) -> "Adjacency":
+        """A packed copy of the graph that `nodes` induce, in which `nodes[i]` is node i.
+
+        With `labels`, it keeps only the edges inside clusters.
+        """
         position = np.full(self.n, -1, np.int32)
         position[nodes] = np.arange(len(nodes))
         room = int((self.end[nodes] - self.start[nodes]).sum())
         offsets = np.zeros(len(nodes) + 1, np.int64)
         neighbours, weights = np.empty(room, np.int32), np.empty(room)
-        _induce(self, nodes.astype(np.int32), position, offsets, neighbours, weights)
+        _induce(self, nodes.astype(np.int32), position, labels, offsets, neighbours, weights)
         return Adjacency.from_csr(offsets, neighbours[: offsets[-1]], weights[: offsets[-1]])
+
+    def pairs(self) -> tuple[Indices, Indices, Floats]:
+        """Each pair once: its smaller node, its larger node and its weight."""
+        nodes = np.arange(self.n, dtype=np.int32)
+        packed = self.subgraph(nodes)
+        rows = np.repeat(nodes, packed.end - packed.start)
+        upper = rows < packed.neighbours
+        return rows[upper], packed.neighbours[upper], packed.weights[upper]
 
     def to_scipy(self) -> "csr_array":
         """A copy as a SciPy matrix."""
@@ -100,6 +111,7 @@ def _induce(
     graph: Adjacency,
     nodes: Indices,
     position: Indices,
+    labels: Indices | None,
     offsets: Offsets,
     neighbours: Indices,
     weights: Floats,
@@ -108,7 +120,9 @@ def _induce(
     for row, node in enumerate(nodes):
         for edge in range(graph.start[node], graph.end[node]):
             neighbour = position[graph.neighbours[edge]]
-            if neighbour >= 0:
+            if neighbour >= 0 and (
+                labels is None or labels[graph.neighbours[edge]] == labels[node]
+            ):
                 neighbours[filled] = neighbour
                 weights[filled] = graph.weights[edge]
                 filled += 1

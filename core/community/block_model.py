@@ -2,18 +2,29 @@
 
 import numpy as np
 
+from warmcut.core.base.arrays import Floats, Indices
+from warmcut.core.base.groups import group_sums
 from warmcut.core.community.level import Level
 from warmcut.core.community.objective import Objective
 
 
 def information(clusters: Level) -> float:
     """The log-likelihood for each unit of weight, above that of a graph without clusters."""
-    volume = clusters.volume
-    cuts, shares = clusters.graph.degree / volume, clusters.mass / volume
-    seen = np.append(shares - cuts, cuts.sum())
-    chance = np.append(shares**2, 1 - np.square(shares).sum())
+    together = np.zeros(clusters.n, np.int32)
+    return float(information_of_each(clusters.mass, clusters.graph.degree, together)[0])
+
+
+def information_of_each(mass: Floats, cut: Floats, owners: Indices) -> Floats:
+    """The same from the clusters' totals, for several graphs, which `owners` tells apart."""
+    volume = group_sums(owners, mass)[owners]
+    cuts, shares = cut / volume, mass / volume
+    between = _surprise(group_sums(owners, cuts), 1 - group_sums(owners, shares**2))
+    return group_sums(owners, _surprise(shares - cuts, shares**2)) + between
+
+
+def _surprise(seen: Floats, chance: Floats) -> Floats:
     known = (seen > 0) & (chance > 0)
-    return float((seen[known] * np.log(seen[known] / chance[known])).sum())
+    return np.asarray(seen * np.log(np.divide(seen, chance, np.ones(len(seen)), where=known)))
 
 
 def likeliest(clusters: Level) -> Objective | None:

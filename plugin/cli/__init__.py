@@ -7,7 +7,17 @@ import click
 from warmcut import __version__
 from warmcut.core.base.errors import WarmcutError, with_flags
 
-_COMMANDS = ["cluster", "certify", "replay", "serve", "produce", "demo", "ladybug", "falkordb"]
+_COMMANDS = [
+    "cluster",
+    "hierarchy",
+    "certify",
+    "replay",
+    "serve",
+    "produce",
+    "demo",
+    "ladybug",
+    "falkordb",
+]
 
 
 class _Commands(click.Group):

@@ -89,6 +89,7 @@ file_argument = click.argument("file", type=click.Path(exists=True, allow_dash=T
 k_option = click.option(
     "-k", type=int, metavar="K", help="The number of clusters.  [default: chosen]"
 )
+seed_option = click.option("--seed", default=0, show_default=True, help="Seeds the random choices.")
 repeats_option = click.option(
     "--repeats",
     type=click.Choice(REPEATS),
@@ -162,7 +163,7 @@ _shared_method_options = (
     k_option,
     click.option("--resolution", default=1.0, help="Above 1 gives more and smaller clusters."),
     click.option("--min-cluster-size", default=1, metavar="N", help="Merge smaller clusters."),
-    click.option("--seed", default=0, show_default=True, help="Seeds the random choices."),
+    seed_option,
 )
 live_method_options = bundle("method", MethodOptions, *_shared_method_options)
 method_options = bundle(

@@ -9,6 +9,7 @@ from typing import Any
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.options import GraphOptions
 from warmcut.adapters.results.clustering import Clustering
+from warmcut.adapters.results.hierarchy import Hierarchy
 from warmcut.api import cluster
 from warmcut.core.base.errors import InputError
 from warmcut.core.base.memory import available_bytes, run_bytes
@@ -16,6 +17,7 @@ from warmcut.core.methods.options import MethodOptions
 from warmcut.databases.attachment import Attachment
 from warmcut.databases.database import Contents, Database, write_changes
 from warmcut.databases.reports import Estimate, RunReport, Stopwatch
+from warmcut.nesting import hierarchy
 from warmcut.streaming.sync import Mirror, live_bytes
 
 # Rows as they come from a database: two handles and a weight, in pages and then joined, and a
@@ -49,6 +51,10 @@ class Projection:
     def stream(self, k: int | None = None, **options: Any) -> Clustering:
         """Each node's cluster. The database is left as it is."""
         return _method(k, options)(self.read())
+
+    def hierarchy(self, max_cluster_size: int | None = None, *, seed: int = 0) -> Hierarchy:
+        """`warmcut.hierarchy` of the graph. The database is left as it is."""
+        return hierarchy(self.read(), max_cluster_size, seed=seed)
 
     def stats(self, k: int | None = None, **options: Any) -> RunReport:
         """The figures of a run. The database is left as it is."""
