@@ -34,13 +34,15 @@ _LIKELY_WEIGHTS = "weight value count score strength amount rating freq frequenc
 _PEOPLE = "user customer client person member author actor student patient buyer visitor player"
 _THINGS = (
     "item product movie film book song track artist album paper article page post tag group topic "
-    "category course store shop merchant business order event project repo game venue doc word"
+    "category course store shop merchant business order event project repo game venue doc word "
+    "gene drug disease"
 )
 _PARTS = (
     "friend follower followee followed following parent child manager boss supervisor mentor owner "
     "neighbor neighbour contact partner peer other related similar linked reply referrer referred "
     "caller callee sender receiver recipient left right first second in out ego alter rater ratee "
-    "winner loser home away ref reference cited citing prev previous next source target from to"
+    "winner loser home away ref reference cited citing prev previous next source target from to "
+    "opponent dup duplicate"
 )
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _NOT_ENDS = {"weight", "time", "timestamp", "op", "", "unnamed", "indexlevel0"}
@@ -115,9 +117,9 @@ def are_two_kinds(source: object, target: object) -> bool:
         return False
     if (one & other) - {"id"} or all(people):
         return False
-    alike = plain_name(source)[:3] == plain_name(target)[:3]  # payer and payee
-    keys = all(plain_name(name).endswith("id") for name in names)
-    return not alike and (keys or any(things))
+    short, long = sorted(map(plain_name, names), key=len)
+    alike = short[:3] == long[:3] or short in long  # payer and payee; tweet and retweet
+    return not alike and (all(things) or short[-2:] == long[-2:] == "id")
 
 
 def hint_at_weight(names: Iterable[Any]) -> None:

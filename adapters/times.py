@@ -17,8 +17,6 @@ _DATE = re.compile(
 )
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
-_PACKED_DATE = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d)?"  # 20250103
-EARLIEST, LATEST = 1e8, 1e11  # Unix seconds of 1973; and its milliseconds
 
 
 def unix_seconds(moment: str | date) -> float | None:
@@ -65,22 +63,6 @@ def _in_digits(text: str) -> str:
     if not match or match[2].lower() not in _MONTHS or not (day := match[1] or match[3]):
         return text
     return f"{match[4]}-{_MONTHS.index(match[2].lower()) + 1}-{day}{text[match.end() :]}"
-
-
-def check_unit(span: Any, first: float, last: float, name: str) -> None:
-    """Refuse a span such as 7d for numbers from `first` to `last` that are no seconds.
-
-    Seconds may count from 1970 or from the start of a recording, which then outlasts the span.
-    """
-    if not has_unit(span):
-        return
-    packed = all(re.fullmatch(_PACKED_DATE, f"{time:.15g}") for time in (first, last))
-    if packed or last >= LATEST or (last < EARLIEST and 0 < last - first < duration(span, name)):
-        raise InputError(
-            f"the times, from {first:.15g} to {last:.15g}, do not look like Unix seconds, so the "
-            f"span {span} has no meaning. Give ",
-            *(Option(name), " as a plain number in their own unit, or write them as dates"),
-        )
 
 
 def duration(span: Any, name: str = "window") -> float:

@@ -128,7 +128,9 @@ class LiveClustering:
 
     def advance(self, time: Any) -> None:
         """Move the window's clock on to `time`, without an edge, and however far that is."""
-        moment = float(check_seconds(time_column([time]), self.settings)[0])
+        moment = float((times := time_column([time]))[0])
+        if self.settings.window_in_seconds:
+            check_seconds(times, "window")
         with self._engine.lock:
             expiring = self._engine.store.expiring(moment)
             self._engine.change(lambda store: store.advance(moment), expiring)

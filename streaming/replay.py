@@ -13,14 +13,14 @@ from warmcut.adapters.columns import RowError, column_to_arrow, take, unwrap
 from warmcut.adapters.edges import EdgeTable
 from warmcut.adapters.files.options import FileOptions
 from warmcut.adapters.tables import table_edges
-from warmcut.adapters.times import check_unit, duration
+from warmcut.adapters.times import duration, has_unit
 from warmcut.core.base.arrays import Floats, Offsets
 from warmcut.core.base.errors import InputError, Option
 from warmcut.core.base.memory import require_memory
 from warmcut.core.base.progress import report, reporting_to
 from warmcut.streaming.engine import Engine
 from warmcut.streaming.graph.batch import BatchReader
-from warmcut.streaming.graph.clock import check_one_unit
+from warmcut.streaming.graph.clock import check_one_unit, check_seconds
 from warmcut.streaming.graph.settings import LiveSettings
 from warmcut.streaming.labels.events import Event
 from warmcut.streaming.live import LiveClustering, live_on
@@ -103,6 +103,10 @@ def replay_edges(
     if not len(batch):
         raise InputError("there are no rows to replay")
     check_one_unit(batch.time)
+    spans = [(duration(every, "every"), "every")] if has_unit(every) else []
+    spans += [(settings.window, "window")] * settings.window_in_seconds
+    for span, name in sorted(spans)[:1]:  # a recording that outlasts one of them counts seconds
+        check_seconds(batch.time, name, span)
     steps, stamps = list(_steps(batch.time, every)), unwrap(columns["time"], "time")
     tables, events = [], []
     for done, rows in enumerate(steps):
@@ -127,7 +131,6 @@ def _steps(times: Floats, every: Span | None) -> Iterator[Offsets]:
     else:
         # In floats 0.3 is less than three spans of 0.1.
         spans = (elapsed + 2 * np.spacing(np.abs(times).max())) // duration(every, "every")
-        check_unit(every, times.min(), times.max(), "every")
     yield from np.split(order, np.flatnonzero(np.diff(spans)) + 1)
 
 

@@ -9,6 +9,7 @@ import re
 import sys
 import zlib
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +34,8 @@ _OPENINGS = {
     "parquet": rb"PAR1\x15",
     "arrow": rb"ARROW1\0|\xff\xff\xff\xff",
     "mtx": _LEAD + rb"(?i:%+\s*MatrixMarket)",
-    "graphml": rb"(?s:" + _LEAD + rb"<.*graphml)",
-    "gexf": rb"(?s:" + _LEAD + rb"<.*<gexf)",
+    "graphml": _LEAD + rb"(?s:<.*)?<graphml",
+    "gexf": _LEAD + rb"(?s:<.*)?<gexf",
     "gml": _LEAD + rb"(?:(?:Creator|Version|#)[^\n]*\n\s*)*graph\s*\[",
     "pajek": _LEAD + rb"(?:[%#/][^\n]*+\s*)*\*(?i:vertices|network)",
     "json": _LEAD + rb'(?:\{\s*"|\[\s*[\[{]|\[["\d][^\n]*\]\s*\n\[)',
@@ -51,7 +52,7 @@ _UNREAD = {
     "UCINET DL": (".dl", rb"\s*(?i:dl[\s,]+(?:n[rcm]?[ =]+\d|format))", "igraph.Graph.Read_DL"),
     "LGL": (".lgl", _LGL, "igraph.Graph.Read_Lgl"),
     "GDF": (".gdf", rb"\s*nodedef>", "Gephi"),
-    "TGF": (".tgf", rb"(?:\d+(?: [^\d\s].*)?\n)++#\n", "its lines below the #"),
+    "TGF": (".tgf", rb"(?!)", "its lines below the #"),
     "LEDA": (".leda .gw", rb"(?:#.*\n)*LEDA\.GRAPH", "networkx.read_leda"),
     "DOT": (".dot .gv", rb"(?:/.*\n)*(?:strict )?(?:di)?graph\b.*\s*\{\s", "networkx.nx_pydot"),
     "graph6": (".g6 .s6", rb">>(?:graph|sparse)6", "networkx.read_graph6"),
@@ -111,7 +112,17 @@ def find_format(path: Path, data: bytes) -> str:
     for name, (extensions, opening, _) in _UNREAD.items():
         if suffixes.intersection(extensions.split()) or re.match(opening, data):
             raise unread(name)
+    if b"#" in data and _is_tgf(data):
+        raise unread("TGF")
     return _EXTENSIONS.get(path.suffix.lower(), "csv")
+
+
+def _is_tgf(data: bytes) -> bool:
+    """A line for each node, a lone `#`, and edges between those nodes."""
+    above, _, below = data.partition(b"\n#\n")
+    ends = {*chain(*re.findall(rb"(?m)^(\S+)[ \t]+(\S+)", below[: below.rfind(b"\n", 0, 1 << 12)]))}
+    ids = re.findall(rb"(?m)^\S+", above) if ends else []
+    return len({*ids}) == len(ids) > 1 and ends <= {*ids}
 
 
 def as_lines(data: bytes, encoding: str) -> bytes:

@@ -264,8 +264,11 @@ def _is_header(
     repeated = data.find(b"\n%b\n" % line.text.encode(), line.start) >= 0
     if not repeated and any(_occurs(name, data, line.end) for name in row[:2] if name):
         return False
-    if _are_twin_names(row, below):
-        return True
+    if twin := _twin_name(row, below):
+        if len(twin) > 2:
+            return True
+        if twin.isalnum() and _shape(twin) == _shape(below[0][0]):
+            raise _unsure(line, options)  # V1, V2 above u7, i3
     for name, cells in zip(row[:2], columns, strict=False):
         shapes = set(map(_shape, cells))
         if shapes and all(digits for _, digits in shapes):
@@ -286,13 +289,12 @@ def _occurs(name: str, data: bytes, start: int) -> bool:
     return bool(re.compile(rb"%b(?<!%b%b)(?!%b)" % (word, other, word, other)).search(data, start))
 
 
-def _are_twin_names(row: list[str], below: list[list[str]]) -> bool:
-    """`name1, name2` is a header, unless the ids below look like that too."""
-    twins = paired_ends(row)
-    if twins is None or len(twins[0]) < 3:
-        return False
-    stem = {*words(twins[0])} & {*words(twins[1])}
-    return not stem or not any(stem <= {*words(cell)} for cell, *_ in below)
+def _twin_name(row: list[str], below: list[list[str]]) -> str | None:
+    """The first of `name1, name2` or `column_0, column_1`, unless the ids below look so too."""
+    from_zero = row[0].endswith("0") and row[1:2] == [row[0][:-1] + "1"]
+    one, other = paired_ends(row) or (row[:2] if from_zero else ("", ""))
+    stem = {*words(one)} & {*words(other)}
+    return None if stem and any(stem <= {*words(cell)} for cell in chain(*below)) else one
 
 
 def _shape(cell: str) -> tuple[bool, bool]:

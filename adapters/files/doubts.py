@@ -35,7 +35,8 @@ def refuse_first_row(dialect: Dialect, source: Any, target: Any) -> None:
         return
     numbers, ends, meaning = [*map(int, row)], (source[1:], target[1:]), None
     if numbers == [*range(len(row))] and dialect.start == 0:
-        signs = len(row) > 2, dialect.sample[1] == row or not any(0 in each for each in ends)
+        twice = [x for x, count in Counter(map(tuple, dialect.sample)).items() if count > 1]
+        signs = len(row) > 2, twice == [tuple(row)] or not any(0 in each for each in ends)
         if all(signs) if dialect.delimiter == " " else any(signs):  # pandas seldom writes blanks
             meaning = "the numbered header that pandas writes"
     elif len(row) < 4:  # n m, m n, or rows columns m; an edge may be listed from both ends
@@ -133,17 +134,21 @@ def _is_matrix(dialect: Dialect) -> bool:
 
 
 def _is_metis(sample: list[list[str]], data: bytes) -> bool:
-    """`n m [format]`, and n lines that list each edge twice. Those of a ring are n edges too."""
+    """`n m [format]`, and n lines that list each edge twice."""
     first, widths = sample[0], {*map(len, sample[1:])}
     if not (2 <= len(first) <= 4 and all(map(str.isdecimal, first))):
         return False
     nodes, edges, form, weights = [*map(int, first), *[0, 1][len(first) - 2 :]]
     expected = 2 * edges * (1 + form % 10) + nodes * (weights * (form // 10 % 10) + form // 100)
-    fits = len(widths) > 1 or (widths != {2} and expected == nodes * sum(widths))
+    fits = len(widths) > 1 or expected == nodes * sum(widths)
     if not fits or {*str(form)} - {"0", "1"} or data.count(b"\n") <= nodes:
         return False
-    lines = re.findall(rb"(?m)^[ \t]*\d.*", data)
-    return len(lines) <= nodes + 1 and sum(len(x.split()) for x in lines) == len(first) + expected
+    lines = [line.split() for line in re.findall(rb"(?m)^[ \t]*\d.*", data)[1 : nodes + 2]]
+    if len(lines) > nodes or sum(map(len, lines)) != expected:
+        return False
+    # Lines of two may be n edges below their counts, unless they list each other, as in a ring.
+    pairs = {(b"%d" % node, end) for node, line in enumerate(lines, 1) for end in line}
+    return widths != {2} or form > 0 or pairs == {pair[::-1] for pair in pairs}
 
 
 def _lists_neighbours(dialect: Dialect) -> bool:

@@ -1,133 +1,165 @@
-"""GraphML, GEXF, GML and Pajek, as records of nodes and of edges.
+"""GraphML and GML through igraph, GEXF through NetworkX, and Pajek.
 
-NetworkX and igraph each refuse or misread some of what the other writes, such as the weight
-`1e-05` in GML. So nothing is interpreted here: every value stays the text that it was.
+Each library refuses or misreads some of what other programs write, so the text is mended first.
 """
 
 import html
+import io
 import re
+import tempfile
+import warnings
 from collections.abc import Callable, Iterator
-from itertools import chain
+from itertools import chain, count
+from pathlib import Path
 from typing import Any
-from xml.parsers import expat
+from xml.etree import ElementTree
 
 import numpy as np
 
-from warmcut.adapters.files.records import Network, Record
+from warmcut.adapters.files.records import Network, Record, as_columns
 from warmcut.adapters.matrices import matrix_edges
 from warmcut.core.base.memory import require_room
 
-# The end of a list, or a key with a list, a string or a bare value; or else a fault.
-_GML = re.compile(r'#.*|(\])|([^\s\[\]"]++)\s*(?:(\[)|"([^"]*)"|([^\s\[\]"]++))|(\S)')
+_NAMESPACE = rb"""\sxmlns=["'][^"']*["']"""
+# A comment, a string, or a key with a value that is no plain number of up to 15 digits.
+_GML_TEXT = re.compile(
+    r'#.*|"[^"]*"|\b([A-Za-z]\w*+)\s++(?!-?\d{1,15}(?:\.\d+)?[\s\]])(?:"([^"]*)"|([^\s\[\]"#]++))'
+)
 _PAJEK_VERTEX = re.compile(r'(\d+)\s*(?:"(.*?)"(?!\S)|(\S*))')
 _PAJEK_EDGE = re.compile(r"(?:\d+:\s*)?(\d+)\s+(\d+)(?:\s+([-+.\d]\S*|(?i:nan|inf)\b))?")
 
 
-def _xml(data: bytes) -> Network:
-    """GraphML declares a `key` and gives `data`; GEXF has an `attribute` and an `attvalue`."""
-    network, parser = Network({}, []), expat.ParserCreate()
-    titles: dict[tuple[str, str], str] = {}
-    defaults: Record = {}
-    scope, title = "", ""  # of the node, the edge or the declaration that is open
-    record: Record = {}
-    text: list[str] = []
-    field: tuple[Record, str] | None = None  # where the text goes
+def _graphml(data: bytes) -> Network:
+    """igraph drops keys that are untyped, undeclared or for all, so each is declared as text."""
+    root, graph = (re.search(rb"<%b(?:\s[^>]*)?>" % tag, data) for tag in (b"graphml", b"graph"))
+    if not root or not graph or re.search(rb"<hyperedge\b|</graph>\s*<graph\b", data):
+        raise ValueError("it must hold one graph, with no hyperedges")
+    keys = ElementTree.fromstring(data[: graph.start()] + b"</graphml>").findall("{*}key")
+    body = re.sub(rb"<graph\b[^>]*/>|</graph>\s*</node>", b"", data[graph.end() :])
+    body = re.sub(rb"<graph\b[^>]*>", b"</node>", body)  # nested nodes join the outer graph
+    used = dict.fromkeys(re.findall(rb"""<data\s[^>]*?key=["']([^"']*)""", body))
+    form = b'<key id="%b" for="%b" attr.name="@%b" attr.type="string"/>'
+    declared = b"".join(form % (key, scope, key) for key in used for scope in (b"node", b"edge"))
+    head = re.sub(_NAMESPACE, b"", data[: root.end()])
+    read = _igraph("GraphML", head + declared + graph[0] + body)
 
-    def start(tag: str, given: dict[str, str]) -> None:
-        nonlocal scope, title, record, field
-        if tag == "edge":
-            scope, record = tag, defaults | given
-            network.edges.append(record)
-        elif tag in ("data", "attvalue") and scope:
-            key = given.get("key") or given.get("for") or given["id"]
-            name = titles.get((scope, key), key)
-            if scope == "node" or name not in ("source", "target"):
-                record[name], field = given.get("value"), (record, name) if tag == "data" else None
-                text.clear()
-        elif tag == "node":
-            scope, record = tag, network.nodes.setdefault(given["id"], given)
-        elif tag in ("key", "attributes", "attribute"):
-            scope = given.get("for", given.get("class", scope if tag == "attribute" else "all"))
-            title = given.get("attr.name") or given.get("title") or given.get("id", "")
-            for kind in ("node", "edge") if scope == "all" else [scope]:
-                titles[kind, given.get("id", "")] = title
-        elif tag == "default" and scope in ("edge", "all"):
-            field = defaults, title
-            text.clear()
-        elif tag == "hyperedge" or (tag == "graph" and network.nodes and not scope):
-            raise ValueError("it has hyperedges, or several graphs")
+    def attributes(items: Any, scope: str) -> dict[str, list[Any]]:
+        own = {key.get("id"): key for key in keys if key.get("for", "all") in (scope, "all")}
+        columns: dict[str, list[Any]] = {}
+        for name in (name for name in items.attributes() if name[0] == "@" and any(items[name])):
+            title = own[name[1:]].get("attr.name", name[1:]) if name[1:] in own else name[1:]
+            # NetworkX writes a key for each type that an attribute has.
+            earlier = columns.get(title, [""] * len(items))
+            columns[title] = [old or new for old, new in zip(earlier, items[name], strict=True)]
+        for key in own.values():
+            if default := key.findtext("{*}default"):
+                title = key.get("attr.name", "")
+                columns[title] = [x or default for x in columns.get(title, [""] * len(items))]
+        return columns
 
-    def end(tag: str) -> None:
-        nonlocal scope, field
-        if field:
-            field[0][field[1]], field = "".join(text), None
-        elif tag in ("node", "edge", "key"):
-            scope = ""
-
-    parser.buffer_text, parser.CharacterDataHandler = True, text.append
-    parser.StartElementHandler, parser.EndElementHandler = start, end
-    try:
-        parser.Parse(data, True)
-    except expat.ExpatError as error:
-        raise ValueError(error) from None
+    ids = [node.replace("&#38;", "&") for node in read.vs["id"]]
     # igraph numbers its vertices n0, n1, ... and keeps their names aside. APOC's ids are Neo4j's.
-    numbered = all(node == f"n{place}" for place, node in enumerate(network.nodes))
-    return network._replace(labels=["name"] * (numbered and b' labels="' not in data))
+    named = ids == [f"n{place}" for place in range(len(ids))] and b' labels="' not in data
+    nodes, edges = attributes(read.vs, "node"), attributes(read.es, "edge")
+    return _network(read, ids, nodes, edges)._replace(labels=["name"] * named)
 
 
 def _gml(data: bytes) -> Network:
-    text = data.decode()
+    """igraph holds numbers as floats and wants them for ids, so other ids get a stand-in."""
+    text, stand_ins = data.decode(), dict[str, int]()
+    if len(re.findall(r"(?m)^graph\s*\[", text)) > 1:
+        raise ValueError("it holds several graphs")
     if 'Creator "Gephi"' in text[:100]:  # it quotes no id, though it has spaces
         text = re.sub(r'(?m)^([ \t]*(?:id|source|target)) ([^"\n]+)$', r'\1 "\2"', text)
-    found: dict[Any, list[Record]] = {("graph", 1): [], ("node", 2): [], ("edge", 2): []}
-    stack: list[Record] = [{}]
-    for token in _GML.finditer(text):
-        closes, key, opens, string, bare, fault = token.groups()
-        if opens:
-            stack.append({})
-            found.get((key, len(stack) - 1), []).append(stack[-1])
-        elif key:
-            stack[-1][key] = bare or _unescape(string)
-        elif fault or (closes and len(stack) == 1):
-            line = text.count("\n", 0, token.start()) + 1
-            raise ValueError(f"line {line} has {token[0]!r} out of place")
-        elif closes:
-            stack.pop()
-    graphs, nodes, edges = found.values()
-    if len(stack) > 1 or len(graphs) != 1:
-        raise ValueError("it must hold one whole graph [ ... ]")
-    labels = ["name", "label"] if "igraph" in stack[0].get("Creator", "") else ["label", "name"]
-    return Network({node["id"]: node for node in nodes}, edges, labels, True, "value")
+
+    def mended(match: re.Match[str]) -> str:
+        key, value = match[1], match[2] or match[3] or ""
+        if key not in ("id", "source", "target"):
+            return f'{key} "{value}"' if key else match[0]
+        plain = re.fullmatch(r"-?\d{1,15}", value)
+        return f"{key} {value if plain else stand_ins.setdefault(value, 10**15 + len(stand_ins))}"
+
+    read = _igraph("GML", _GML_TEXT.sub(mended, text).replace("&", "&amp;").encode())
+    originals = {number: name for name, number in stand_ins.items()}
+    ids = [_text(originals.get(node["id"], node["id"])) for node in read.vs]
+    nodes, edges = (
+        {name: [*map(_text, items[name])] for name in items.attributes() if name != "id"}
+        for items in (read.vs, read.es)
+    )
+    labels = ["name", "label"] if 'Creator "igraph' in text[:100] else ["label", "name"]
+    return _network(read, ids, nodes, edges)._replace(labels=labels, weight="value")
+
+
+def _gexf(data: bytes) -> Network:
+    """NetworkX knows few namespaces and types, and keeps edges by their id, in no order."""
+    import networkx as nx
+
+    data, places = re.sub(_NAMESPACE + rb'|\s(?:defaultedge)?type="\w*"', b"", data), count()
+    data = data.replace(b"<gexf", b'<gexf xmlns="http://www.gexf.net/1.2draft"', 1)
+    data = re.sub(rb"<attribute\b", b'<attribute type="string"', data)
+    edge = rb"""<edge\b(?:([^>]*?)\sid=(?:"[^"]*"|'[^']*'))?"""
+    data = re.sub(edge, lambda tag: b'<edge id="%d"%b' % (next(places), tag[1] or b""), data)
+    try:
+        graph = nx.read_gexf(io.BytesIO(data))
+    except nx.NetworkXError as error:
+        raise ValueError(error) from None
+    edges = [given | {"source": u, "target": v} for u, v, given in graph.edges(data=True)]
+    edges.sort(key=lambda edge: int(edge["id"]))
+    return Network(dict(graph.nodes(data=True)), as_columns(edges))
 
 
 def _pajek(data: bytes) -> Network:
-    network, mode = Network({}, [], ["label"], complete=True), 0
+    """Parsed here: igraph and NetworkX each drop or invent edges in files that Pajek reads."""
+    nodes: dict[str, Record] = {}
+    edges: list[Any] = []
     for heading, lines in _sections(data.decode()):
         kind, *sizes = heading.lower().split()
         if kind in ("*partition", "*vector", "*cluster", "*permutation", "*hierarchy"):
-            if network.nodes:  # the rest of a project file
+            if nodes:  # the rest of a project file
                 break
-        elif kind == "*vertices" and not network.nodes:
+        elif kind == "*vertices" and not nodes:
             require_room(int(sizes[0]), 0)
             for number, quoted, bare in _parsed(_PAJEK_VERTEX, lines):
-                network.nodes[number] = {"label": _unescape(quoted or bare or "")}
-            if len(network.nodes) < int(sizes[0]):
-                unlisted = map(str, range(1, int(sizes[0]) + 1))
-                network.nodes.update({node: {} for node in unlisted} | network.nodes)
+                nodes[number] = {"label": _text(quoted or bare or "")}
+            if len(nodes) < int(sizes[0]):
+                nodes = {str(node + 1): {} for node in range(int(sizes[0]))} | nodes
             mode = int(sizes[1]) if sizes[1:] else 0  # the first of two kinds of vertex
         elif kind in ("*edges", "*arcs", "*links"):
-            network.edges.extend(_edge(*row) for row in _parsed(_PAJEK_EDGE, lines))
+            edges += _parsed(_PAJEK_EDGE, lines)
         elif kind in ("*edgeslist", "*arcslist"):
-            rows = [line.split() for line in lines]
-            network.edges.extend(_edge(row[0], end) for row in rows for end in row[1:])
-        elif kind == "*matrix":
+            edges += [(row[0], end, None) for row in map(str.split, lines) for end in row[1:]]
+        elif kind == "*matrix" and nodes:
             cells = np.array([*chain(*map(str.split, lines))], float)
-            matrix = cells.reshape(mode or len(network.nodes), len(network.nodes) - mode)
-            for row, column, weight in zip(*matrix_edges(matrix, True, mode > 0, 1), strict=True):  # type: ignore[arg-type]
-                network.edges.append(_edge(str(row + 1), str(column + mode + 1), weight))
-        elif kind != "*network" or network.nodes:
+            matrix = cells.reshape(mode or len(nodes), len(nodes) - mode)
+            entries: Any = matrix_edges(matrix, True, mode > 0, 1)
+            edges += [(str(u + 1), str(v + mode + 1), w) for u, v, w in zip(*entries, strict=True)]
+        elif kind != "*network" or nodes:
             raise ValueError(f"the section {heading!r:.60} is unknown, or begins a second network")
-    return network
+    source, target, weight = ([edge[place] for edge in edges] for place in range(3))
+    if unlisted := {*source, *target} - nodes.keys():
+        raise ValueError(f"an edge has the end {min(unlisted)}, which is no vertex")
+    columns = {"source": source, "target": target} | ({"weight": weight} if any(weight) else {})
+    return Network(nodes, columns, ["label"])
+
+
+def _igraph(form: str, data: bytes) -> Any:
+    import igraph
+
+    # It reads only real files, and warns of every feature that it passes over.
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        (path := Path(folder, "graph")).write_bytes(data)
+        try:
+            return getattr(igraph.Graph, f"Read_{form}")(str(path))
+        except (igraph.InternalError, NotImplementedError) as error:
+            raise ValueError(re.sub(r"^Error at \S+ ", "", " ".join(str(error).split()))) from None
+
+
+def _network(graph: Any, ids: list[str], nodes: Record, edges: Record) -> Network:
+    """From the columns of attributes of an igraph graph's nodes and edges."""
+    pairs = graph.get_edgelist()
+    ends = {"source": [ids[u] for u, _ in pairs], "target": [ids[v] for _, v in pairs]}
+    records = {key: {name: nodes[name][at] for name in nodes} for at, key in enumerate(ids)}
+    return Network(records, edges | ends)
 
 
 def _sections(text: str) -> Iterator[tuple[str, list[str]]]:
@@ -143,17 +175,12 @@ def _parsed(pattern: re.Pattern[str], lines: list[str]) -> Iterator[tuple[Any, .
         yield match.groups()
 
 
-def _edge(source: str, target: str, weight: Any = None) -> Record:
-    return {"source": source, "target": target} | ({} if weight is None else {"weight": weight})
+def _text(value: str | float) -> str:
+    """Without escapes. igraph's NaN is a value that was not given."""
+    if isinstance(value, float):
+        return "" if value != value else repr(value).removesuffix(".0")
+    return re.sub(r"&#?\w+;", lambda name: html.unescape(name[0]), value) if "&" in value else value
 
 
-def _unescape(text: str) -> str:
-    return re.sub(r"&#?\w+;", lambda name: html.unescape(name[0]), text) if "&" in text else text
-
-
-PARSERS: dict[str, Callable[[bytes], Network]] = {
-    "graphml": _xml,
-    "gexf": _xml,
-    "gml": _gml,
-    "pajek": _pajek,
-}
+PARSERS: dict[str, Callable[[bytes], Network]]
+PARSERS = {"graphml": _graphml, "gexf": _gexf, "gml": _gml, "pajek": _pajek}

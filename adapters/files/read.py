@@ -147,7 +147,7 @@ def _rows(
         raise InputError(f"node types are for edge rows; a {kind} file tells its nodes apart")
     try:
         network = networks.PARSERS[kind](data)
-    except (ValueError, LookupError) as error:
+    except (ValueError, LookupError, SyntaxError) as error:
         lack = "a part of it lacks " * isinstance(error, KeyError)
         raise InputError(f"it cannot be read as {kind}: {lack}{error}") from None
     options = replace(options, source="source", target="target", id=options.id or False)

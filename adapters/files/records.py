@@ -1,9 +1,10 @@
 """Formats whose fields have names: Parquet, Arrow, JSON, and records of nodes and edges."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
+from operator import methodcaller
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,10 +23,14 @@ Record = dict[str, Any]
 
 class Network(NamedTuple):
     nodes: dict[Any, Record]  # by the key that edges know them by
-    edges: list[Record]
+    edges: Mapping[str, Iterable[Any]]  # columns
     labels: Sequence[str] = ()  # the attributes that are better ids than the keys, best first
-    complete: bool = False  # whether an edge's ends must be among the nodes
     weight: str | None = None  # the format's own name for a weight, if none is called weight
+
+
+def as_columns(records: list[Record]) -> dict[str, Iterable[Any]]:
+    names = dict.fromkeys(chain.from_iterable(records)) or ["source", "target"]
+    return {name: map(methodcaller("get", name), records) for name in names}
 
 
 def read_parquet(data: bytes | Path, options: FileOptions, stream: bool) -> EdgeTable:
@@ -73,18 +78,16 @@ def network_edges(
     network: Network, options: FileOptions, stream: bool, untyped: bool = False
 ) -> EdgeTable:
     """An absent weight is 1. In an `untyped` format, ids may be integers written as text."""
-    names = list(dict.fromkeys(chain.from_iterable(network.edges))) or ["source", "target"]
+    names = list(network.edges)
     if options.weight == "weight" and network.weight in names and "weight" not in names:
         options = replace(options, weight=network.weight)
     roles = choose_roles(names, options, stream)
-    table = {name: [edge.get(name) for edge in network.edges] for name in roles.values()}
+    table = {name: list(network.edges[name]) for name in roles.values()}
     rows = replace(_rows(table, names, roles), locate=lambda row: f"record {row + 1}")
     columns = rows.columns
     if network.nodes or untyped:
         linked = {*columns["source"], *columns["target"]} - {None}
-        if (unlisted := linked - network.nodes.keys()) and network.complete:
-            raise InputError(f"an edge has the end {min(unlisted)}, which is no node")
-        nodes: dict[Any, Record] = network.nodes | {key: {} for key in unlisted}
+        nodes: dict[Any, Record] = network.nodes | {key: {} for key in linked - {*network.nodes}}
         named_by, ids = _node_ids(nodes, network.labels, options.node_id)
         if untyped and ids:
             from warmcut.adapters.files.cells import parse_ids  # Parquet needs no pyarrow.compute
@@ -107,7 +110,7 @@ def _node_ids(
 ) -> tuple[str, list[Any]]:
     """The attribute that was asked for, or a label that tells all nodes apart, or the keys."""
     for name in [asked] if asked else labels:
-        ids = [node.get(name, key if name == "id" else None) for key, node in nodes.items()]
+        ids = [node.get(name, key if asked == "id" else None) for key, node in nodes.items()]
         if len({str(node).strip() for node in ids if node is not None} - {""}) == len(ids):
             return name, ids
     if asked:
@@ -170,8 +173,8 @@ def _json_network(data: bytes, options: FileOptions) -> Network:
     if not by_name and {*ends} <= places.keys():
         for record in records:  # D3's links may count the nodes
             record.update(source=places[record["source"]], target=places[record["target"]])
-        return Network(dict(enumerate(nodes)), records, ["id", "name", "label"][not by_id :])
-    return Network(by_id, records)
+        return Network(dict(enumerate(nodes)), as_columns(records), ["id", "name", "label"])
+    return Network(by_id, as_columns(records))
 
 
 def _unwrapped(item: Any) -> Record:
@@ -211,25 +214,17 @@ def _are_paired(columns: Record) -> bool:
     return ends is not None and not any(end in columns[other] for end in ends for other in ends)
 
 
-def _decode(data: bytes) -> Any:
+def _decode(data: bytes, number: int = 0) -> Any:
+    """A document, or else the list of its lines. `number` is that of a line."""
     import msgspec
 
     try:
         return msgspec.json.decode(data)
     except (msgspec.DecodeError, RecursionError) as error:
         lines = data.splitlines()
-        if lines[0].strip()[-1:] not in (b"}", b"]"):
-            raise InputError(str(error)) from None
-        return [_decode_line(line, n + 1) for n, line in enumerate(lines) if line.strip()]
-
-
-def _decode_line(line: bytes, number: int) -> Any:
-    import msgspec
-
-    try:
-        return msgspec.json.decode(line)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"line {number}: {error}") from None
+        if number or lines[0].strip()[-1:] not in (b"}", b"]"):
+            raise InputError(f"line {number}: " * bool(number), str(error)) from None
+        return [_decode(line, n + 1) for n, line in enumerate(lines) if line.strip()]
 
 
 READERS = {"parquet": read_parquet, "arrow": read_arrow, "json": read_json}

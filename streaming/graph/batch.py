@@ -129,9 +129,10 @@ class BatchReader:
     def _times(self) -> Floats | None:
         if (values := self._numbers("time")) is None:
             return None
-        return np.full(
-            self._count, check_seconds(time_column(values, optional=True), self._settings)
-        )
+        times = time_column(values, optional=True)
+        if self._settings.window_in_seconds:
+            check_seconds(times, "window")
+        return np.full(self._count, times)
 
     def _operations(self) -> Operations:
         values = self._columns.get("op", [self._single.get("op")])

@@ -128,6 +128,14 @@ PATH_OF_2_AND_1 = {
         '<graph><node id="a"><graph><node id="b"/><node id="c"/><edge source="b" target="c"/>'
         '</graph></node><edge source="a" target="b"/><edge source="b" target="a"/></graph>'
     ),
+    "yEd's groups, another namespace": '<graphml xmlns="urn:x"><graph><node id="a"><graph/></node>'
+    '<edge source="a" target="b"><data key="weight"> 2 </data></edge><edge source="c" target="b"/>'
+    "</graph></graphml>",
+    "Gephi's GEXF": '<gexf xmlns="http://www.gexf.net/1.3"><graph defaultedgetype="undirected">'
+    '<attributes class="edge"><attribute id="0" title="n" type="biginteger"/></attributes>'
+    f'<nodes>{ENDS}</nodes><edges><edge id="0" source="a" target="b" type="directed"/>'
+    '<edge source="a" id="0" target="b"/><edge source="c" target="b"><attvalues>'
+    '<attvalue for="0" value="3"/></attvalues></edge></edges></graph></gexf>',
     "Gephi's GML": 'graph\n[\n Creator "Gephi"\n node\n [\n  id x y\n  label "a"\n'
     '  graphics [ x -1.5E-4 ]\n ]\n node [ id 1 label "&#x62;" ]\n'
     ' node [ id 812345678901234561 label "c" ]\n edge\n [\n  source x y\n  target 1\n'
@@ -153,6 +161,12 @@ PATH_OF_2_AND_1 = {
 def test_what_the_formats_allow(path, form):
     path.write_text(PATH_OF_2_AND_1[form])
     assert pairs(to_graph(path)) == {frozenset("ab"): 2, frozenset("bc"): 1}
+
+
+@pytest.mark.parametrize("write", [nx.write_graphml, nx.write_gml, nx.write_pajek, nx.write_gexf])
+def test_the_last_edge_in_the_file_is_the_last(path, write):
+    write(nx.DiGraph([(0, 1, {"weight": 2}), (1, 0, {"weight": 3})]), path)
+    assert to_graph(path, repeats="last").total_weight == 3
 
 
 def test_the_value_of_a_gml_edge_is_its_weight(path):
@@ -199,6 +213,15 @@ def test_the_advice_gives_the_right_graph(path, seed):
         for text in texts:
             path.write_text(text)
             assert pairs(followed(path)) == expected, text[:80]
+
+
+@pytest.mark.parametrize(
+    ("text", "edges"),
+    [("0,1\n0,4\n0,1\n1,5\n", 3), ("V1,V2\nu1,i1\nu1,i2\n", 2), ("3 3\n1 2\n2 3\n3 1\n", 3)],
+)
+def test_a_first_line_like_the_edges_below_it(path, text, edges):
+    path.write_text(text)
+    assert followed(path).total_weight == edges
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -262,6 +285,7 @@ def adjacency(line):
     [
         ("METIS", metis),
         ("METIS", text("4 6 1\n2 5 3 5 4 5\n1 5 3 5 4 5\n1 5 2 5 4 5\n1 5 2 5 3 5\n")),
+        ("METIS", lambda _graph, path: metis(nx.cycle_graph(range(1, 13)), path)),
         ("adjacency list", nx.write_adjlist),
         ("adjacency list", nx.write_multiline_adjlist),
         (
@@ -282,6 +306,8 @@ def adjacency(line):
         ("UCINET DL", text("DL n=3\nformat = edgelist1\ndata:\n1 2\n2 3\n")),
         ("GDF", text("nodedef>name VARCHAR\na\nb\nedgedef>node1,node2\na,b\n")),
         ("TGF", text("1 First node\n2 Second\n#\n1 2 An edge\n")),
+        ("TGF", text("ann Ann\nbo Bo\ncy Cy\n#\nann bo\nbo cy\n")),
+        ("TGF", text("1 101\n2 102\n#\n1 2\n")),
     ],
 )
 @pytest.mark.parametrize("seed", [0, 1, 5])
@@ -329,7 +355,10 @@ def test_two_kinds_of_node_with_the_same_ids(path, names):
             warmcut.replay(edges)
 
 
-@pytest.mark.parametrize("names", ["user_id friend_id", "payer_id payee_id", "item1 item2", "x y"])
+@pytest.mark.parametrize(
+    "names",
+    ["user_id friend_id", "payer_id payee_id", "item1 item2", "page link", "tweet_id retweet_id"],
+)
 def test_one_kind_of_node_in_two_parts(names):
     assert to_graph(pd.DataFrame([[1, 2], [2, 3]], columns=names.split())).n == 3
 
@@ -367,9 +396,15 @@ def test_dates_in_other_forms(form):
 @pytest.mark.parametrize("times", [[45300, 45400], [20250103, 20260103], [1.7e12, 1.8e12], [1, 9]])
 def test_a_span_in_days_needs_times_in_seconds(times):
     edges = {"source": [1, 2], "target": [2, 3], "time": times}
-    with pytest.raises(InputError, match=r"do not look like Unix seconds.* plain number"):
-        warmcut.replay(edges, every="1h")
+    for name in "every", "window":
+        with pytest.raises(InputError, match=f"not in Unix seconds.* {name} as a plain number"):
+            warmcut.replay(edges, **{name: "30d"})
     assert len(set(warmcut.replay(edges, every=5).history["time"].to_pylist())) == 2
+
+
+def test_seconds_may_count_from_the_start_of_a_recording():
+    edges = {"source": [1, 2], "target": [2, 3], "time": [0, 7200]}
+    assert len(warmcut.replay(edges, every="1h", window="1d").history) == 5
 
 
 def test_edge_ids_may_be_uuids(path):
