@@ -126,6 +126,7 @@ FIELDS = {
     "drift.overdue": Field("engine.features.last.overdue", optional=True),
     "review.done": Field("engine.reviewed"),
     "review.changed_weight": Field("engine.members.changed"),
+    "epoch.changed_weight": Field("engine.members.lately", optional=True),
     "review.gathered_weight": Field("engine.members.gathered", optional=True),
     "review.resolution": Field("engine.members.resolution"),
 }

@@ -42,9 +42,11 @@ LURCH = 0.15
 SAME = 0.9
 # Clusters that are the same as a fresh run's part or unite when the weight between them is this
 # share below or above what chance would put there.
-MARGIN = 0.1
+MARGIN = 0.03
 # A graph of which this share has changed owes nothing to its earlier resolution.
 NEW_GRAPH = 0.25
+# A normalized cut is far cleaner than one that is this many times as large.
+CLEANER = 1.5
 # A graph is searched again until this many entries have been visited.
 FREE_WORK, MOST_ROUNDS = 1 << 16, 3
 
@@ -272,14 +274,15 @@ def _fresh(level: Level, options: MethodOptions) -> Found:
 
 def _steady(level: Level, start: Start, fresh: Found, options: MethodOptions) -> Rules:
     """The resolution that gives k clusters varies from run to run, and labels would flap with it.
-    So it follows a fresh run's only as fast as the graph changes, unless that has clear clusters.
-    Islands that happen to make up the number are none."""
-    penalty = fresh.rules.objective.penalty
+    So it follows a fresh run's only as fast as the graph changes, unless that has found uneven
+    clusters with a far cleaner cut. Islands that happen to make up the number are none."""
+    penalty, earlier = fresh.rules.objective.penalty, start.resolution / level.volume
     if not fresh.is_modular:
-        if not small_components(level.quotient(fresh.labels), label_count(fresh.labels)).any():
+        theirs, ours = level.quotient(fresh.labels), level.quotient(renumber(start.labels))
+        is_cleaner = CLEANER * theirs.relative_cut() < ours.relative_cut()
+        if start.changed >= 1 or (is_cleaner and not small_components(theirs, theirs.n).any()):
             return fresh.rules
-        penalty = options.resolution / level.volume
-    earlier = start.resolution / level.volume
+        penalty = earlier
     penalty += (earlier - penalty) * max(1 - start.changed / NEW_GRAPH, 0)
     return fresh.rules._replace(objective=Objective(False, float(penalty)))
 

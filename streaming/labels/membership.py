@@ -39,6 +39,7 @@ class Membership:
         self.mass, self.inside = np.zeros(0), np.zeros(0)
         self.drift = np.zeros(0)  # as `unseen`
         self.changed, self.gathered = 0.0, 0.0  # in the whole graph; see `local.gathered`
+        self.lately = 0.0  # the part of `changed` that is since the last epoch
         self.next_id = 0
         self._logs: list[NodeLog] = []
         self._since_epoch = self.watch()
@@ -116,7 +117,7 @@ class Membership:
         arrived, unsure = np.empty((2, 2 * len(changes.source) + 1), np.int32)
         degree = self._graph.degree
         arrivals, found, changed = local.note(changes, degree, self._arrays(), arrived, unsure)
-        self.changed += changed
+        self.changed, self.lately = self.changed + changed, self.lately + changed
         if arrivals:
             self.place(arrived[:arrivals])
         if found:
@@ -198,7 +199,7 @@ class Membership:
         events = events_between(self.ids, self.settled_size, self.size, left, joined, renewed)
 
         self.provisional[changed], self.touched[changed] = False, 0
-        self.settled_size[:], self._moves = self.size, []
+        self.settled_size[:], self._moves, self.lately = self.size, [], 0.0
         self._drop_empty_clusters()
         return events, len(left)
 

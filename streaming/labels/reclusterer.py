@@ -23,7 +23,7 @@ from warmcut.streaming.labels.membership import Membership
 # The share of its weight that must change for a graph of this many edges or more to be reviewed
 # whole. A smaller one waits less, in proportion.
 _WHOLE_AT, _LARGE = 0.04, 1 << 21
-# That share for a cluster, beyond twice the whole graph's, and for a node to be looked at.
+# That share for a cluster, beyond twice the whole graph's in each epoch, and for a node to move.
 _CLUSTER_AT, _NODE_AT = 0.005, 0.02
 # Much-changed nodes that share this much of the weight across clusters may be a new community.
 _GATHERED_AT = 5e-4
@@ -57,7 +57,7 @@ class Reclusterer:
             usual < _WHOLE_AT * min(graph.edges / _LARGE, 1)
             and members.gathered < _GATHERED_AT * graph.total_weight
             and self.has_wanted_count()
-            and self._improve_locally(usual, epoch)
+            and self._improve_locally(epoch)
         ):
             return
         self.review_all(epoch)
@@ -70,16 +70,18 @@ class Reclusterer:
             members.recount()
             members.drift[:], members.changed, members.gathered = 0, 0.0, 0.0
 
-    def _improve_locally(self, usual: float, epoch: int) -> bool:
+    def _improve_locally(self, epoch: int) -> bool:
         """Returns whether that was enough."""
         members, changed = self._members, self._members.changed_nodes()
         with self._changing():
             moved = self._local_moves(changed)
+            usual = members.lately / self._graph.total_weight
+            members.drift[:] = (members.drift - 2 * usual * members.mass).clip(0)
         if self._options.k:
             # A place that one cluster frees or needs may be filled or made anywhere.
             mass = members.mass.clip(self._graph.total_weight / 2 / members.count)
-            return not (members.drift > (_WHOLE_AT + 2 * usual) * mass).any()
-        due = (members.size > 0) & (members.drift > (_CLUSTER_AT + 2 * usual) * members.mass)
+            return not (members.drift > _WHOLE_AT * mass).any()
+        due = (members.size > 0) & (members.drift > _CLUSTER_AT * members.mass)
         due |= self.too_small() | self._broken(changed, moved)
         if due.any():
             nodes = members.nodes_in(due)

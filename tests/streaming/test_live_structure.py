@@ -186,6 +186,7 @@ def reviewing(request, monkeypatch):
     """A small graph is reviewed whole. Make it count as large, too."""
     if request.param != "everything":
         monkeypatch.setattr("warmcut.streaming.labels.reclusterer._LARGE", 1)
+    return request.param
 
 
 @pytest.mark.usefixtures("reviewing")
@@ -274,3 +275,39 @@ def test_a_small_epoch_reviews_nothing_and_splits_off_what_has_come_loose(monkey
     assert [event["type"] for event in live.recluster().events] == ["split"]
     assert live.members(live.labels(["a"])[0]) == ["a", "b"]
     assert before["a"] == before[0]
+
+
+@pytest.mark.parametrize("change", ["merge", "split", "birth"])
+def test_a_slow_change_is_found_as_early_as_a_fresh_run_finds_it(change, reviewing):
+    source, target, truth = blocks(2000, 20)
+    live = LiveClustering.from_graph({"source": source, "target": target})
+    one, other = (np.flatnonzero(truth == community) for community in (0, 1))
+    if change == "split":
+        one, other = one[:50], one[50:]
+        cut = np.isin(source, one) & np.isin(target, other)
+        cut |= np.isin(source, other) & np.isin(target, one)
+        rows, edit = (source[cut], target[cut]), live.remove_edges
+    elif change == "merge":
+        rows, edit = random_edges(one, other, 200), live.add_edges
+    else:
+        other = np.arange(2000, 2100)
+        live.add_edges(np.repeat(other, 3), np.random.default_rng(0).integers(2000, size=300))
+        rows, edit = random_edges(other, other, 1000), live.add_edges
+
+    def has_changed(result):
+        left, right = (
+            np.bincount([result[node] for node in part]).argmax() for part in (one, other)
+        )
+        if change == "birth":
+            return len(set(result.members(right)) ^ set(other)) < 20
+        return (left == right) == (change == "merge")
+
+    live.recluster()
+    seen = []
+    for step in np.array_split(np.arange(len(rows[0])), 10):
+        edit(rows[0][step], rows[1][step])
+        result = live.recluster()
+        seen.append((has_changed(result), has_changed(warmcut.cluster(result.graph))))
+    warm, fresh = np.array(seen).T
+    assert warm[-1]
+    assert warm.argmax() <= fresh.argmax() + (reviewing != "everything")  # until a review is due
