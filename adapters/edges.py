@@ -116,7 +116,8 @@ class EdgeTable:
         if names.one_kind or self.typed(meaning).types or not are_two_kinds(source, target):
             return
         left, right = (_given_ids(self.columns[end]).unique() for end in ("source", "target"))
-        if shared := {*left.to_pylist()}.intersection(right.to_pylist()):
+        shared = {*left.to_pylist()}.intersection(right.to_pylist())
+        if shared and are_two_kinds(source, target, numbered=str(min(shared)).isdecimal()):
             raise InputError(
                 f"{source!r} and {target!r} may be two kinds of node, yet both have the id "
                 f"{min(shared)!r:.40}. Pass ",

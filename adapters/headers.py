@@ -42,7 +42,7 @@ _PARTS = (
     "neighbor neighbour contact partner peer other related similar linked reply referrer referred "
     "caller callee sender receiver recipient left right first second in out ego alter rater ratee "
     "winner loser home away ref reference cited citing prev previous next source target from to "
-    "opponent dup duplicate"
+    "opponent dup duplicate link citation dependency recommended"
 )
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _NOT_ENDS = {"weight", "time", "timestamp", "op", "", "unnamed", "indexlevel0"}
@@ -100,8 +100,8 @@ def paired_ends(names: Sequence[Any]) -> tuple[Any, Any] | None:
     return plainest[0] if len(plainest) == 1 else None
 
 
-def are_two_kinds(source: object, target: object) -> bool:
-    """Whether the names of the ends suggest that their ids are counted apart.
+def are_two_kinds(source: object, target: object, numbered: bool = True) -> bool:
+    """Whether the names of the ends suggest two kinds. Numbers coincide far sooner than names.
 
     >>> are_two_kinds("userId", "movieId"), are_two_kinds("user_id", "friend_id")
     (True, False)
@@ -115,11 +115,12 @@ def are_two_kinds(source: object, target: object) -> bool:
         return True
     if known_ends(names) or paired_ends(names) or (one | other) & {*_PARTS.split()}:
         return False
-    if (one & other) - {"id"} or all(people):
+    if (one & other) - {"id", "key", "no", "number"} or all(people):
         return False
     short, long = sorted(map(plain_name, names), key=len)
     alike = short[:3] == long[:3] or short in long  # payer and payee; tweet and retweet
-    return not alike and (all(things) or short[-2:] == long[-2:] == "id")
+    keys = short[-2:] == long[-2:] == "id"
+    return not alike and (keys or all(things) or (numbered and any(people + things)))
 
 
 def hint_at_weight(names: Iterable[Any]) -> None:

@@ -53,6 +53,7 @@ _UNREAD = {
     "LGL": (".lgl", _LGL, "igraph.Graph.Read_Lgl"),
     "GDF": (".gdf", rb"\s*nodedef>", "Gephi"),
     "TGF": (".tgf", rb"(?!)", "its lines below the #"),
+    "SIF with several targets on a line": ("", rb"(?!)", "Cytoscape"),
     "LEDA": (".leda .gw", rb"(?:#.*\n)*LEDA\.GRAPH", "networkx.read_leda"),
     "DOT": (".dot .gv", rb"(?:/.*\n)*(?:strict )?(?:di)?graph\b.*\s*\{\s", "networkx.nx_pydot"),
     "graph6": (".g6 .s6", rb">>(?:graph|sparse)6", "networkx.read_graph6"),
@@ -79,10 +80,8 @@ def read_bytes(path: Path) -> bytes:
     """The contents of a file, a folder of parts or standard input (`-`), decompressed."""
     if path.is_dir():
         parts = parts_of(path)
-        if (
-            len({re.sub(r"[\da-f]{8,}|(?<=-)[\da-f]{4}\b|\d+", "", part.name) for part in parts})
-            > 1
-        ):
+        stems = {re.sub(r"[\da-f]{8,}|(?<=-)[\da-f]{4}\b|\d+", "", part.name) for part in parts}
+        if len(stems) > 1:
             raise InputError("its files are not numbered parts of one table; name one of them")
         require_memory(_COPIES * sum(part.stat().st_size for part in parts), f"reading {path}")
         texts = [read_bytes(part).removesuffix(b"\n") for part in parts]

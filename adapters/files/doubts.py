@@ -25,7 +25,11 @@ def refuse_other_shapes(dialect: Dialect, data: bytes) -> None:
     if _is_metis(dialect.sample, data):
         raise unread("METIS")
     if _lists_neighbours(dialect):
-        raise InputError(unread("an adjacency list"), *edges)
+        seconds = [row[1] for row in dialect.sample if row[2:]]
+        others = {cell for row in dialect.sample for cell in (row[0], *row[2:])}
+        sif = len({*seconds}) < len(seconds) and others.isdisjoint(seconds)
+        name = "SIF with several targets on a line" if sif else "an adjacency list"
+        raise InputError(unread(name), *edges)
 
 
 def refuse_first_row(dialect: Dialect, source: Any, target: Any) -> None:
@@ -97,7 +101,7 @@ def _other_ends(columns: list[list[str]], time_first: bool) -> tuple[str | None,
         steps = {int(b) - int(a) for a, b in pairwise(filter(None, first))} or {0}
         rises = min(steps) > 0 if many else steps == {1} and len(first) > 2
         path = second[:-1] == first[1:] and third[:-1] != second[1:]  # 1 2, 2 3, 3 4, with weights
-        if rises and not path and (many or two & three or not one & two):
+        if rises and not path:
             return "column 1 may only count the rows", 1
     # A relation has few values of its own, and stands between columns that share theirs.
     linked = len(one & three) > len(one & two)
@@ -148,7 +152,7 @@ def _is_metis(sample: list[list[str]], data: bytes) -> bool:
         return False
     # Lines of two may be n edges below their counts, unless they list each other, as in a ring.
     pairs = {(b"%d" % node, end) for node, line in enumerate(lines, 1) for end in line}
-    return widths != {2} or form > 0 or pairs == {pair[::-1] for pair in pairs}
+    return widths != {2} or form > 0 or pairs == {(v, u) for u, v in pairs if u != v}
 
 
 def _lists_neighbours(dialect: Dialect) -> bool:

@@ -3,6 +3,7 @@
 Each library refuses or misreads some of what other programs write, so the text is mended first.
 """
 
+import codecs
 import html
 import io
 import re
@@ -21,16 +22,17 @@ from warmcut.adapters.matrices import matrix_edges
 from warmcut.core.base.memory import require_room
 
 _NAMESPACE = rb"""\sxmlns=["'][^"']*["']"""
-# A comment, a string, or a key with a value that is no plain number of up to 15 digits.
-_GML_TEXT = re.compile(
-    r'#.*|"[^"]*"|\b([A-Za-z]\w*+)\s++(?!-?\d{1,15}(?:\.\d+)?[\s\]])(?:"([^"]*)"|([^\s\[\]"#]++))'
-)
+# A comment, a run of what igraph reads exactly, or else a key with its value.
+_GML_EXACT = r"[A-Za-z][A-Za-z\d_]*+\s++(?:\[|-?(?=[\d.]{1,15}[\s\]])\d++(?:\.\d++)?(?!\.))|\]"
+_GML = re.compile(rf'#.*|(?:(?:{_GML_EXACT})\s*+)++|([^\s\[\]"]++)\s*+(?:"([^"]*)"|([^\s\[\]"]++))')
 _PAJEK_VERTEX = re.compile(r'(\d+)\s*(?:"(.*?)"(?!\S)|(\S*))')
 _PAJEK_EDGE = re.compile(r"(?:\d+:\s*)?(\d+)\s+(\d+)(?:\s+([-+.\d]\S*|(?i:nan|inf)\b))?")
 
 
 def _graphml(data: bytes) -> Network:
     """igraph drops keys that are untyped, undeclared or for all, so each is declared as text."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        data = re.sub(r"^<\?xml.*?\?>", "", data.decode("utf-16")).encode()
     root, graph = (re.search(rb"<%b(?:\s[^>]*)?>" % tag, data) for tag in (b"graphml", b"graph"))
     if not root or not graph or re.search(rb"<hyperedge\b|</graph>\s*<graph\b", data):
         raise ValueError("it must hold one graph, with no hyperedges")
@@ -74,12 +76,14 @@ def _gml(data: bytes) -> Network:
 
     def mended(match: re.Match[str]) -> str:
         key, value = match[1], match[2] or match[3] or ""
+        if not key:  # igraph knows comments only at the start of a line
+            return "" if match[0][0] == "#" else match[0]
         if key not in ("id", "source", "target"):
-            return f'{key} "{value}"' if key else match[0]
+            return f'{re.sub("[^A-Za-z0-9]", "_", key)} "{value}"'
         plain = re.fullmatch(r"-?\d{1,15}", value)
         return f"{key} {value if plain else stand_ins.setdefault(value, 10**15 + len(stand_ins))}"
 
-    read = _igraph("GML", _GML_TEXT.sub(mended, text).replace("&", "&amp;").encode())
+    read = _igraph("GML", _GML.sub(mended, text).replace("&", "&amp;").encode())
     originals = {number: name for name, number in stand_ins.items()}
     ids = [_text(originals.get(node["id"], node["id"])) for node in read.vs]
     nodes, edges = (

@@ -5,18 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from warmcut.adapters.arrow import contiguous, from_numpy
-from warmcut.adapters.columns import (
-    Column,
-    RowError,
-    WeightError,
-    column_to_arrow,
-)
+from warmcut.adapters.columns import Column, RowError, WeightError, column_to_arrow
 from warmcut.adapters.edges import EdgeTable
 from warmcut.adapters.files import records
 from warmcut.adapters.files.contents import as_lines, find_format, parts_of, read_bytes
@@ -114,12 +109,8 @@ def _holds_integers(ids: Column) -> bool:
 def _rows(
     path: Path, options: FileOptions, stream: bool, bipartite: bool, data: bytes | None
 ) -> tuple[str, EdgeTable]:
-    numbers = {
-        role: str(name)
-        for role, name in vars(options).items()
-        if type(name) is int and role in ROLES
-    }
-    options = replace(options, **cast("Any", numbers))  # a file's columns are named by text
+    numbers: Any = {k: str(v) for k, v in vars(options).items() if type(v) is int and k in ROLES}
+    options = replace(options, **numbers)  # a file's columns are named by text
     if options.format in (None, "parquet") and _is_parquet(path):
         return "parquet", records.read_parquet(path, options, stream)
     data = read_bytes(path) if data is None else data

@@ -137,7 +137,7 @@ PATH_OF_2_AND_1 = {
     '<edge source="a" id="0" target="b"/><edge source="c" target="b"><attvalues>'
     '<attvalue for="0" value="3"/></attvalues></edge></edges></graph></gexf>',
     "Gephi's GML": 'graph\n[\n Creator "Gephi"\n node\n [\n  id x y\n  label "a"\n'
-    '  graphics [ x -1.5E-4 ]\n ]\n node [ id 1 label "&#x62;" ]\n'
+    '  größe(in) 2 graphics [ x -1.5E-4 y .5 ] # a "note\n ]\n node [ id 1 label "&#x62;" ]\n'
     ' node [ id 812345678901234561 label "c" ]\n edge\n [\n  source x y\n  target 1\n'
     "  value 2.0\n ]\n edge [ source 1 target 812345678901234561 ]\n]\n",
     "Pajek, a preamble": f"# by us\n*Network x\n{VERTICES}\n*Edges\n1 2 2 c Red\n\n% x\n2 3 c Red",
@@ -167,6 +167,12 @@ def test_what_the_formats_allow(path, form):
 def test_the_last_edge_in_the_file_is_the_last(path, write):
     write(nx.DiGraph([(0, 1, {"weight": 2}), (1, 0, {"weight": 3})]), path)
     assert to_graph(path, repeats="last").total_weight == 3
+
+
+def test_graphml_names_its_own_encoding(tmp_path):
+    for encoding in "utf-16", "latin1":
+        nx.write_graphml(nx.path_graph("aé"), tmp_path / "g.graphml", encoding)
+        assert to_graph(tmp_path / "g.graphml").nodes == [*"aé"]
 
 
 def test_the_value_of_a_gml_edge_is_its_weight(path):
@@ -217,7 +223,12 @@ def test_the_advice_gives_the_right_graph(path, seed):
 
 @pytest.mark.parametrize(
     ("text", "edges"),
-    [("0,1\n0,4\n0,1\n1,5\n", 3), ("V1,V2\nu1,i1\nu1,i2\n", 2), ("3 3\n1 2\n2 3\n3 1\n", 3)],
+    [
+        ("0,1\n0,4\n0,1\n1,5\n", 3),
+        ("0,0,1\n1,0,2\n2,0,3\n", 3),
+        ("V1,V2\nu1,i1\nu1,i2\n", 2),
+        ("3 3\n1 2\n1 3\n2 3\n", 3),
+    ],
 )
 def test_a_first_line_like_the_edges_below_it(path, text, edges):
     path.write_text(text)
@@ -302,6 +313,7 @@ def adjacency(line):
         ("LEDA", by_igraph("leda")),
         ("pickle", lambda graph, path: path.write_bytes(pickle.dumps(graph))),
         ("MATLAB", lambda _graph, path: scipy.io.savemat(path, {"A": np.eye(3)}, appendmat=False)),
+        ("SIF", text("a pp b c\nb pp c\nd\n")),
         ("DIMACS", text("c a ring\np edge 3 2\ne 1 2\ne 2 3\n")),
         ("UCINET DL", text("DL n=3\nformat = edgelist1\ndata:\n1 2\n2 3\n")),
         ("GDF", text("nodedef>name VARCHAR\na\nb\nedgedef>node1,node2\na,b\n")),
@@ -344,7 +356,7 @@ def test_biogrid_keeps_its_header_behind_a_mark(path):
 
 @pytest.mark.parametrize(
     "names",
-    ["user_id item_id", "userId movieId", "user item", "from_user to_item", "gene_id drug_id"],
+    ["user_id item_id", "userId movieId", "user hashtag", "from_user to_item", "gene_id drug_id"],
 )
 def test_two_kinds_of_node_with_the_same_ids(path, names):
     frame = pd.DataFrame([[1, 1, 5], [1, 2, 6]], columns=[*names.split(), "time"])
@@ -361,6 +373,10 @@ def test_two_kinds_of_node_with_the_same_ids(path, names):
 )
 def test_one_kind_of_node_in_two_parts(names):
     assert to_graph(pd.DataFrame([[1, 2], [2, 3]], columns=names.split())).n == 3
+
+
+def test_a_name_in_both_columns_is_one_node():
+    assert to_graph({"word": ["a", "b"], "context": ["b", "c"]}).n == 3
 
 
 def test_a_likely_weight_gets_a_hint(path):
