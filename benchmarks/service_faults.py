@@ -96,6 +96,7 @@ class Kills:
         while not self.is_over:
             log.write_text("")
             process = self._forks.Process(target=serve, args=[run.arguments(*INTERVAL), log])
+            process.daemon = True
             with self._lock:
                 process.start()
             began, sign = time.monotonic(), rng.choice(["", " reading ", " epoch "])
