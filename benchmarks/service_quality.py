@@ -1,7 +1,5 @@
 """Streams through `produce`, the broker and `serve`: agreement, read from the labels topic."""
 
-import time
-
 from common import arguments, header, row
 from service_common import bench
 from sklearn.metrics import adjusted_rand_score
@@ -14,19 +12,17 @@ def stream(data, name, k):
     size = -(-len(edges) // STAGES)
     with bench() as run:
         run.serve("--interval", 0.2, *(["-k", k] if k else []))
-        began = time.perf_counter()
         for first in range(0, len(edges), size):
             run.producer.send(edges.slice(first, size))
             epoch, labels = run.last_epoch()
-        seconds = time.perf_counter() - began
     pairs = [(truth[label.node], label.cluster) for label in labels.values()]
     agreement = adjusted_rand_score(*zip(*pairs, strict=True))
-    row(name, k or "chosen", len(edges), epoch["epoch"], epoch["k"], agreement, seconds)
+    row(name, k or "chosen", len(edges), epoch["epoch"], epoch["k"], agreement)
 
 
 if __name__ == "__main__":
     data = arguments(__doc__).parse_args().data
-    header("Stream", "k", "Rows", "Epochs", "Clusters", "ARI", "Seconds")
+    header("Stream", "k", "Rows", "Epochs", "Clusters", "ARI")
     for name in "gc-snowball-50000", "primary-school":
         for k in len(set(data.truth(name).values())), None:
             stream(data, name, k)
