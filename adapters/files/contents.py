@@ -111,7 +111,7 @@ def find_format(path: Path, data: bytes) -> str:
     for name, (extensions, opening, _) in _UNREAD.items():
         if suffixes.intersection(extensions.split()) or re.match(opening, data):
             raise unread(name)
-    if b"#" in data and _is_tgf(data):
+    if data.find(b"#") > 0 and _is_tgf(data):
         raise unread("TGF")
     return _EXTENSIONS.get(path.suffix.lower(), "csv")
 
