@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from warmcut.adapters.dask import coarsen, features
-from warmcut.adapters.dask.graph import ShardedLevel
+from warmcut.adapters.dask.graph import Block, ShardedLevel
 from warmcut.adapters.dask.moves import local_moves
 from warmcut.adapters.dask.workers import Future, setting
 from warmcut.core.base.arrays import Floats, Indices
@@ -20,6 +20,10 @@ _CLIENT_EDGES = 1 << 21
 
 class DaskLevel(ShardedLevel):
     """An `AnyLevel` whose labels stay on the workers. A node without edges has the label −1."""
+
+    @property
+    def cut_share(self) -> float:
+        return float(sum(self.workers.fetch(self.map(_weight)))) / self.volume
 
     def singletons(self) -> Future:
         return self.run(_singletons, self.mass)
@@ -53,6 +57,10 @@ class DaskLevel(ShardedLevel):
 
     def ask(self, function: Callable[..., Any], *arguments: Any) -> Any:
         return self.workers.ask(function, *arguments)
+
+
+def _weight(block: Block) -> float:
+    return float(block.rows.degree.sum())
 
 
 def _singletons(mass: Floats) -> Indices:

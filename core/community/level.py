@@ -33,6 +33,9 @@ class AnyLevel(Protocol):
     def volume(self) -> float: ...
 
     @property
+    def cut_share(self) -> float: ...
+
+    @property
     def mass(self) -> Any:
         """Each node's, kept where its labels are."""
 

@@ -1,12 +1,12 @@
 """The default method: coarsen by moves, or by filtered signals where moves stall; then cluster the
 quotient, and carry its labels back to the nodes."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from warmcut.core.base.groups import spread
+from warmcut.core.base.groups import group_sums, spread
 from warmcut.core.base.progress import report
 from warmcut.core.community.block_model import information
 from warmcut.core.community.leiden import leiden_iteration
@@ -14,7 +14,7 @@ from warmcut.core.community.level import AnyLevel, Labels, Level, Random
 from warmcut.core.community.merge import connect
 from warmcut.core.community.moves import Rules
 from warmcut.core.community.objective import Objective
-from warmcut.core.methods.fixed_k import Communities, Found, exactly_k
+from warmcut.core.methods.fixed_k import Communities, Found, Original, exactly_k
 from warmcut.core.methods.options import MethodOptions
 
 # In the first sweep nodes pair up, and in the second the pairs gather where they have company.
@@ -32,8 +32,6 @@ FREE_WORK, MOST_FREE_ITERATIONS = 1 << 16, 8
 # The choice of k clusters needs this many nodes for each to work with.
 NODES_PER_CLUSTER = 8
 
-Cells = Callable[[int, Random], Labels]
-
 
 class _Coarse(NamedTuple):
     """The quotient of a level by some `groups`, and a label of its own for each of its nodes."""
@@ -47,11 +45,8 @@ class _Coarse(NamedTuple):
         return cls(groups, *level.contract(groups, groups))
 
 
-def compressive(level: AnyLevel, options: MethodOptions, cells: Cells | None = None) -> Found:
-    """Connected clusters of a graph with at least k nodes that have edges.
-
-    `cells` stands in for the level's own, where the filtered signals are at hand already.
-    """
+def compressive(level: AnyLevel, options: MethodOptions) -> Found:
+    """Connected clusters of a graph with at least k nodes that have edges."""
     k, rng = options.k, np.random.default_rng(options.seed)
     rules = Rules.for_modularity(level.volume, options.resolution)
 
@@ -59,9 +54,11 @@ def compressive(level: AnyLevel, options: MethodOptions, cells: Cells | None = N
     finer = Rules.for_modularity(level.volume, FINER * options.resolution)
     groups = level.move(level.singletons(), finer._replace(sweeps=FIRST_SWEEPS), rng)
     coarse = _Coarse.of(level, groups)
-    is_stalled = coarse.level.entries > STALLED * level.entries
-    if is_stalled:
-        # Many of these groups are chance, and their stray nodes would tie clusters together.
+    kept = coarse.level.entries / max(level.entries, 1)
+    is_stalled = kept > STALLED
+    if is_stalled and coarse.level.cut_share > kept:
+        # These groups hold no heavy edges, so many are chance, and their stray nodes would tie
+        # clusters together.
         gathered = level.run(spread, coarse.level.move(coarse.apart, finer, rng), groups)
         coarse = _Coarse.of(level, level.move(gathered, rules))
     found, natural = _search(level, coarse, k, rules, rng)
@@ -71,8 +68,8 @@ def compressive(level: AnyLevel, options: MethodOptions, cells: Cells | None = N
     is_faint = natural.modularity(Objective.modularity(level.volume)) < FAINT * chance
     rank = k or int(np.count_nonzero(natural.graph.degree))
     # Clusters of under √n nodes lie within the reach of moves.
-    if is_stalled and is_faint and 0 < rank**2 <= level.n:
-        groups = level.move((cells or level.cells)(rank, rng), rules._replace(sweeps=1))
+    if is_stalled and is_faint and 0 < rank**2 <= level.n and found.chosen_by != "gap":
+        groups = level.move(level.cells(rank, rng), rules._replace(sweeps=1))
         filtered, _ = _search(level, _Coarse.of(level, groups), k, rules, rng)
         found = max(found, filtered, key=lambda each: _merit(level.quotient(each.labels), k, rules))
 
@@ -99,11 +96,13 @@ def _search(
 
     edge = level.volume / max(level.entries, 1)
     if k and coarse.level.n >= NODES_PER_CLUSTER * k:
-        return hand_down(exactly_k(coarse.level, natural, k, edge, rng)), natural.quotient
+        sizes = level.ask(group_sums, coarse.groups)
+        graph = Original(edge, lambda labels: coarse.level.ask(group_sums, labels, sizes))
+        return hand_down(exactly_k(coarse.level, natural, k, graph, rng)), natural.quotient
     found = hand_down(Found(natural.labels, rules))
     if k:
         mended = Communities(found.labels, level.quotient(found.labels), rules)
-        found = exactly_k(level, mended, k, edge, rng)
+        found = exactly_k(level, mended, k, Original(edge, partial(level.ask, group_sums)), rng)
     return found, natural.quotient
 
 

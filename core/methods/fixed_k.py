@@ -6,7 +6,8 @@ cluster. So both merge, and the spectrum says whether the graph has k clear clus
 normalized cut to find.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,12 @@ from warmcut.core.base.groups import label_count, renumber, spread
 from warmcut.core.community.block_model import information, likeliest
 from warmcut.core.community.leiden import leiden_iteration
 from warmcut.core.community.level import AnyLevel, Labels, Level, Random
-from warmcut.core.community.merge import connect, merge_communities, small_components
+from warmcut.core.community.merge import (
+    SMALL_COMPONENT,
+    connect,
+    merge_communities,
+    small_components,
+)
 from warmcut.core.community.moves import Rules
 from warmcut.core.community.objective import Objective
 from warmcut.core.spectral.eigengap import eigengap
@@ -44,53 +50,83 @@ class Communities(NamedTuple):
 
 
 class Found(NamedTuple):
+    """`rules` are those under which nodes may go on moving. Unless modularity chose the clusters,
+    moves of whole groups would undo them."""
+
     labels: Labels
-    rules: Rules  # under which nodes may go on moving
-    is_modular: bool = True  # if not, moves of whole groups would undo the clusters
+    rules: Rules
+    chosen_by: Literal["modularity", "likelihood", "gap"] = "modularity"
+
+    @property
+    def is_modular(self) -> bool:
+        return self.chosen_by == "modularity"
 
 
-def exactly_k(level: AnyLevel, natural: Communities, k: int, edge: float, rng: Random) -> Found:
-    """k clusters of the level's nodes. `edge` is the mean weight of the graph's own edges."""
-    rules = natural.rules
+class Original(NamedTuple):
+    """What a quotient does not tell of the graph that it was made from."""
+
+    edge: float  # the mean weight
+    sizes: Callable[[Labels], Floats]  # the number of nodes that each label stands for
+
+
+def exactly_k(level: AnyLevel, natural: Communities, k: int, graph: Original, rng: Random) -> Found:
+    """k clusters of the level's nodes."""
     components = natural.quotient.components_within(np.zeros(natural.quotient.n, np.int32))
     if label_count(components) == k:
-        return Found(level.run(spread, components, natural.labels), _by_cut(rules, 0), False)
+        labels = level.run(spread, components, natural.labels)
+        return Found(labels, _at_conductance(natural, 0.0), "gap")
 
     enough = _split(level, natural, k, rng)
-    modularity = natural.quotient.modularity(rules.objective)
-    is_torn = enough.quotient.modularity(rules.objective) < (1 - TORN) * modularity
+    before, after = (c.quotient.modularity(natural.rules.objective) for c in (natural, enough))
+    is_torn = after < (1 - TORN) * before
     if enough.quotient.n < k or (enough.quotient.n == k and not is_torn):
         return Found(level.run(_split_off, level.mass, enough.labels, k), enough.rules.keeping_k())
 
-    by_modularity, kept = _merge_by_modularity(enough, k)
-    even = enough.quotient.quotient(by_modularity)
-
+    grouping, rules = _merge_by_modularity(enough, k)
     # The smallest clusters part only at a resolution at which the large are in shreds.
     fine = _split(level, enough, 2 * k, rng) if is_torn else enough
     # Each of several components counts as tied on by one edge, like any dangling part.
-    parts, tie = fine.quotient, edge * (label_count(components) > 1)
+    tie = graph.edge * (label_count(components) > 1)
+    found = _by_cut(level, natural, fine, enough.quotient.quotient(grouping), graph, tie)
+    found = found or Found(level.run(spread, grouping, enough.labels), rules)
+    return found._replace(labels=level.move(found.labels, found.rules))
+
+
+def _by_cut(
+    level: AnyLevel,
+    natural: Communities,
+    fine: Communities,
+    even: Level,
+    graph: Original,
+    tie: float,
+) -> Found | None:
+    """`fine` merged by the normalized cut, if that beats the `even` clusters of modularity."""
+    k, parts = even.n, fine.quotient
     light = (parts.graph.degree == 0) & (k * tie > parts.mass * even.relative_cut(tie))
-    by_cut = merge_communities(parts, k, Objective.ratio_cut(), light)
-    uneven = Level(parts.graph, parts.mass * ~light).quotient(by_cut)
-    if uneven.mass.all():
-        ours, theirs = uneven.relative_cut(tie), even.relative_cut(tie)
-        we_tell, they_tell = information(uneven), information(even)
-        if ours < theirs and we_tell > they_tell:
-            return _moved(level, by_cut, fine, rules.keeping_k(likeliest(uneven)), False)
-        # A dangling part has a small cut too, but it tells little about the edges.
-        is_cleaner = theirs * we_tell > GAP * ours * they_tell
-        # One edge more or less could close a gap that rests on a cut of less than an edge.
-        floor = edge / uneven.mass.min()
-        if is_cleaner or eigengap(parts.graph, parts.mass, k, tie, floor) >= GAP:
-            conductance = uneven.relative_cut() / k
-            return _moved(level, by_cut, fine, _by_cut(rules, conductance / level.volume), False)
-    return _moved(level, by_modularity, enough, kept, True)
+    grouping = merge_communities(parts, k, Objective.ratio_cut(), light)
+    uneven = Level(parts.graph, parts.mass * ~light).quotient(grouping)
+    if not uneven.mass.all():
+        return None
+    labels = level.run(spread, grouping, fine.labels)
+    cut, even_cut = uneven.relative_cut(tie), even.relative_cut(tie)
+    likelihood, even_likelihood = information(uneven), information(even)
+    if cut < even_cut and likelihood > even_likelihood:
+        return Found(labels, natural.rules.keeping_k(likeliest(uneven)), "likelihood")
 
-
-def _moved(
-    level: AnyLevel, grouping: Indices, merged: Communities, rules: Rules, is_modular: bool
-) -> Found:
-    return Found(level.move(level.run(spread, grouping, merged.labels), rules), rules, is_modular)
+    # Chance and a few heavy edges make tight sets of up to about log n nodes.
+    sizes = graph.sizes(labels)
+    is_chance = (sizes <= np.log2(sizes.sum())) & (uneven.graph.degree > 0)
+    # Nor does a dangling part take the place of one of k large communities.
+    spare = np.sort(natural.quotient.mass)[:-k].sum()
+    if is_chance.any() or 0 < spare < SMALL_COMPONENT * level.volume / k:
+        return None
+    # The quotient blurs the gap. A cut that is as much smaller for its likelihood shows it too.
+    is_clear = even_cut * likelihood > GAP * cut * even_likelihood
+    # One edge more or less could close a gap that rests on a cut of less than an edge.
+    floor = graph.edge / uneven.mass.min()
+    if is_clear or eigengap(parts.graph, parts.mass, k, tie, floor) >= GAP:
+        return Found(labels, _at_conductance(natural, uneven.relative_cut() / k), "gap")
+    return None
 
 
 def _split(level: AnyLevel, found: Communities, wanted: int, rng: Random) -> Communities:
@@ -116,9 +152,9 @@ def _merge_by_modularity(found: Communities, k: int) -> tuple[Indices, Rules]:
     return connect(communities, communities.move(grouping, kept), 1, kept), kept
 
 
-def _by_cut(rules: Rules, penalty: float) -> Rules:
+def _at_conductance(natural: Communities, conductance: float) -> Rules:
     """To first order, the normalized cut is modularity at a resolution of the conductance."""
-    return rules.keeping_k(Objective(False, float(penalty)))
+    return natural.rules.keeping_k(Objective.modularity(natural.quotient.volume, conductance))
 
 
 def _split_off(mass: Floats, labels: Indices, k: int) -> Indices:

@@ -159,6 +159,34 @@ def test_a_dangling_pair_with_a_heavy_edge_is_no_cluster():
     assert adjusted_rand_score(truth, warmcut.cluster(edges, 2).labels[:1000]) > 0.9
 
 
+@pytest.mark.parametrize("small", [nx.path_graph(2), nx.complete_graph(5), nx.path_graph(50)])
+def test_a_component_beside_a_random_graph_is_one_of_k(small):
+    graph = nx.disjoint_union(nx.gnm_random_graph(2000, 20_000, seed=1), small)
+    for seed in range(3):
+        assert warmcut.cluster(graph, 2, seed=seed).sizes == {0: 2000, 1: len(small)}
+
+
+@pytest.mark.parametrize("part", [nx.path_graph(20), nx.complete_graph(6), nx.complete_graph(10)])
+def test_a_dangling_part_does_not_take_the_place_of_a_community(part):
+    graph = nx.disjoint_union(nx.planted_partition_graph(2, 1000, 0.012, 0.001, seed=1), part)
+    graph.add_edge(0, 2000)
+    for seed in range(3):
+        labels = warmcut.cluster(graph, 2, seed=seed).labels[:2000]
+        assert adjusted_rand_score(np.arange(2000) // 1000, labels) > 0.95
+
+
+@pytest.mark.parametrize(("tail", "least"), [("lognormal", 0.85), ("pareto", 0.6)])
+def test_heavy_edges_do_not_hide_the_blocks(tail, least):
+    source, target, truth = blocks(4000, 8, degree=14, mixing=0.15)
+    rng, count = np.random.default_rng(0), len(source)
+    weight = rng.lognormal(0, 1.5, count) if tail == "lognormal" else 1 + rng.pareto(1, count)
+    edges = table(source, target, weight=weight)
+    assert adjusted_rand_score(truth, warmcut.cluster(edges, 8).labels) > least
+    peer = igraph.Graph(list(zip(source, target, strict=True)))
+    leiden = peer.community_leiden("modularity", weight).membership
+    assert warmcut.cluster(edges).modularity > 0.99 * peer.modularity(leiden, weight)
+
+
 def test_more_iterations_gain_modularity():
     graph = warmcut.to_graph(nx.powerlaw_cluster_graph(20_000, 3, 0.8, seed=0))
     assert (
