@@ -17,7 +17,7 @@ from warmcut.core.spectral import cells, features, projector
 
 UNLABELLED = ["pubmed", "mesh-4elt", "tgc-dblp", "facebook-wall", "power-grid", "lastfm-asia"]
 # The number of blocks, their size, the mean degree and the mixing.
-FAINT = [(2, 8000, 6, 0.38), (3, 6000, 5, 0.3), (4, 4000, 8, 0.48), (20, 800, 20, 0.66)]
+FAINT = [(2, 8000, 8, 0.46), (3, 6000, 5, 0.3), (4, 4000, 8, 0.48), (20, 800, 20, 0.66)]
 UNEVEN_BLOBS = [([2000, 200], 6), ([5000, 100], 8), ([5000, 500, 500], 6), ([1000, 40], 7)]
 UNEVEN_BLOCKS = [[1800, 200], [5000, 300, 100], 900 // np.arange(1, 151)]
 
