@@ -31,7 +31,6 @@ from warmcut.streaming.labels.warm import WarmFeatures
 
 # The peak memory that an edit and a new node take while they are applied.
 _EDIT_BYTES, _NODE_BYTES = 250, 400
-_SMALL_BATCH = 1 << 24  # bytes that are not worth the time that it takes to look
 # Before the first epoch, the graph is clustered afresh when this share of it is new.
 _AFRESH_AT = 1 / 3
 
@@ -151,6 +150,7 @@ class Engine:
             others[slots[slots >= 0]] = False
             if pinned:
                 check_pins(np.append(members.given[others], clusters), k)
+            self._require_room(0, int(np.count_nonzero(slots < 0)))
             with self.lock.changing():
                 slots = self.store.add_nodes(ids)
                 self.grow()
@@ -205,14 +205,13 @@ class Engine:
 
     def _require_room(self, edits: int, nodes: int) -> None:
         needed, what = edits * _EDIT_BYTES + nodes * _NODE_BYTES, f"a change of {edits:,} rows"
-        if needed > _SMALL_BATCH and not addresses_are_free():  # any array may have to move
-            needed += 2 * run_bytes(self.store.nodes.slots, self._graph.edges)
-            try:
-                np.empty(needed, np.uint8)
-            except MemoryError:
-                limit = (
-                    f"about {needed / 1e9:,.2f} GB is needed, which is over this process's limit"
-                )
+        # Under a limit on addresses, even one row may make any array move.
+        moving = needed + 2 * run_bytes(self.store.nodes.slots, self._graph.edges)
+        try:
+            np.empty(moving, np.uint8)
+        except MemoryError:
+            if not addresses_are_free():
+                limit = f"about {moving / 1e9:,.2f} GB is needed, over this process's limit"
                 raise TooLargeError(f"not enough memory for {what}: {limit}") from None
         require_memory(needed, what)
 

@@ -38,6 +38,8 @@ class Given(NamedTuple):
             from warmcut.adapters.files.labels import read_pairs
 
             nodes, cells, places = read_pairs(graph, labels)
+            if nodes == ["node"] and list(cells) == ["cluster"]:  # a header, and no rows
+                return cls([], np.zeros(0, np.int64), option)
             values = [
                 int(v) if (v := c and c.removesuffix(".0")) and v.isdecimal() else c for c in cells
             ]

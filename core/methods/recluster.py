@@ -18,7 +18,7 @@ from warmcut.core.base.noise import shuffled
 from warmcut.core.base.units import in_own_units
 from warmcut.core.community.leiden import leiden_iteration
 from warmcut.core.community.level import Level, Random
-from warmcut.core.community.merge import absorb_small, small_components
+from warmcut.core.community.merge import absorb_small, connect, small_components
 from warmcut.core.community.moves import Partition, Rules, move_nodes
 from warmcut.core.community.objective import Objective
 from warmcut.core.community.overlap import Overlap
@@ -82,8 +82,8 @@ def recluster(
     """New labels for nodes that all have edges, and the objective that they were found under.
 
     A cluster that continues one of `start` has its number, and new ones have higher numbers. With
-    `options.k` there are that many, which must be no fewer than are pinned. Otherwise each is
-    connected, but for its pinned nodes. Be `patient` with labels that come from the user.
+    `options.k` there are that many, which must be no fewer than are pinned. Each is `connected`.
+    Be `patient` with labels that come from the user.
     """
     k, rng = options.k, np.random.default_rng(options.seed)
     fresh = _fresh(level, options)
@@ -96,7 +96,13 @@ def recluster(
     is_forced = rules.objective.penalty > options.resolution / level.volume  # by too high a k
     held, is_clear = _Held.at(level, start, proposal, rules.objective, is_forced)
     first, proposal = (held.with_k(each, proposal, k, rules) for each in (start.labels, proposal))
+
+    def whole(labels: Indices) -> Indices:
+        least = options.min_cluster_size
+        return start.continued_by(connected(level, labels, start.pinned, least, rules))
+
     labels, proposals = held.move(first, rules, rng), [proposal]
+    labels = whole(labels) if k else labels
     present, best = (held.modularity(each, rules.objective) for each in (labels, proposal))
     is_close = present >= best - (PATIENT_CLOSE if patient else CLOSE) * abs(best)
     rounds = (
@@ -115,10 +121,34 @@ def recluster(
         outcomes.append(leiden_iteration(held, outcomes[-1], rules, rng))
     labels = outcomes[-1]
     outcomes += [each for other in proposals for each in held.mixtures(labels, other, rules, rng)]
-    labels = max(outcomes, key=lambda each: held.merit(each, rules))
     if k is None:
-        labels = _connected(level, labels, start.pinned, options.min_cluster_size, rules.objective)
-    return start.continued_by(labels), rules.objective
+        return whole(max(outcomes, key=lambda each: held.merit(each, rules))), rules.objective
+
+    # A loose piece must join another cluster, which may lose what its outcome had gained.
+    outcomes = [whole(each) for each in (*outcomes, proposal)]
+    labels, proposal = max(outcomes, key=lambda each: held.merit(each, rules)), outcomes[-1]
+    # Where little is cut, modularity hardly tells a right cut from a wrong one.
+    ours, theirs = (held.modularity(each, rules.objective) for each in (labels, proposal))
+    if (fresh.chosen_by == "gap" or theirs > ours) and _is_cleaner(level, proposal, labels):
+        return proposal, fresh.rules.objective
+    return labels, rules.objective
+
+
+def connected(level: Level, labels: Indices, pinned: Flags, least: int, rules: Rules) -> Indices:
+    """As `connect`, but the pieces of a cluster that hold a pin stay together."""
+    if not pinned.any():
+        return np.asarray(connect(level, renumber(labels), least, rules))
+    parts = level.components_within(labels)
+    stays = np.isin(parts, parts[pinned])
+    if not rules.may_empty:
+        by_mass = np.argsort(group_sums(parts, level.mass), kind="stable").astype(np.int32)
+        stays |= parts == lift(by_mass, lift(labels, parts)[by_mass])[labels]
+    parts = renumber(np.where(stays, level.n + labels, parts))
+    pieces = level.quotient(parts)
+    if not rules.may_empty:
+        return np.asarray(connect(pieces, renumber(lift(labels, parts)), 1, rules)[parts])
+    sizes = group_sums(parts, 1.0 + least * pinned)
+    return np.asarray(absorb_small(pieces, sizes, least, rules.objective)[parts])
 
 
 def solve_from(
@@ -140,7 +170,7 @@ def solve_from(
             level, Start(places, places >= 0, pinned[linked] >= 0), options, patient=True
         )
         is_new = labels >= len(ids)
-        found[linked[is_new]] = first_new + renumber(labels[is_new])
+        found[linked[is_new]] = np.int64(first_new) + renumber(labels[is_new])
         found[linked[~is_new]] = ids[labels[~is_new]]
     return found
 
@@ -275,16 +305,21 @@ def _fresh(level: Level, options: MethodOptions) -> Found:
 def _steady(level: Level, start: Start, fresh: Found, options: MethodOptions) -> Rules:
     """The resolution that gives k clusters varies from run to run, and labels would flap with it.
     So it follows a fresh run's only as fast as the graph changes, unless that has found uneven
-    clusters with a far cleaner cut. Islands that happen to make up the number are none."""
+    clusters with a far cleaner cut."""
     penalty, earlier = fresh.rules.objective.penalty, start.resolution / level.volume
     if not fresh.is_modular:
-        theirs, ours = level.quotient(fresh.labels), level.quotient(renumber(start.labels))
-        is_cleaner = CLEANER * theirs.relative_cut() < ours.relative_cut()
-        if start.changed >= 1 or (is_cleaner and not small_components(theirs, theirs.n).any()):
+        if start.changed >= 1 or _is_cleaner(level, fresh.labels, start.labels):
             return fresh.rules
         penalty = earlier
     penalty += (earlier - penalty) * max(1 - start.changed / NEW_GRAPH, 0)
     return fresh.rules._replace(objective=Objective(False, float(penalty)))
+
+
+def _is_cleaner(level: Level, labels: Indices, others: Indices) -> bool:
+    """Whether their cut is far cleaner, and not by islands that happen to make up the number."""
+    clusters, rivals = (level.quotient(renumber(each)) for each in (labels, others))
+    is_cleaner = CLEANER * clusters.relative_cut() < rivals.relative_cut()
+    return is_cleaner and not small_components(clusters, clusters.n).any()
 
 
 def _placed(level: Level, start: Start, resolution: float) -> Start:
@@ -296,17 +331,3 @@ def _placed(level: Level, start: Start, resolution: float) -> Start:
     )
     rules = Rules(Objective.modularity(level.volume, resolution))
     return start._replace(labels=_Held(level, labels, np.zeros(level.n), ~new).move(labels, rules))
-
-
-def _connected(
-    level: Level, labels: Indices, pinned: Flags, least: int, objective: Objective
-) -> Indices:
-    """The clusters' pieces, of `least` nodes or more. Those that share a pin stay together."""
-    parts = level.components_within(labels)
-    if pinned.any():
-        is_pinned = np.isin(parts, parts[pinned])
-        parts = renumber(np.where(is_pinned, level.n + labels, parts))
-    if least == 1:
-        return parts
-    sizes = group_sums(parts, 1.0 + least * pinned)
-    return np.asarray(absorb_small(level.quotient(parts), sizes, least, objective)[parts])

@@ -212,6 +212,7 @@ class Fronts(NamedTuple):
     parent: Indices  # of each search
     waiting: Indices  # its nodes in the queue
     apart: Indices  # the searches in each cluster that have not met
+    is_island: Flags  # for each search: it has seen no other cluster, and islands may stay
 
 
 @inlined
@@ -225,7 +226,7 @@ def _root(parent: Indices, search: int) -> int:
 @bare_kernel
 def find_broken(graph: Adjacency, labels: Indices, fronts: Fronts, broken: Flags) -> None:
     """Mark each cluster in which a search runs dry before it has met all the others."""
-    of_node, queue, parent, waiting, apart = fronts
+    of_node, queue, parent, waiting, apart, is_island = fronts
     head, tail = 0, len(parent)
     for search in range(tail):
         of_node[queue[search]] = search + 1
@@ -238,6 +239,7 @@ def find_broken(graph: Adjacency, labels: Indices, fronts: Fronts, broken: Flags
         for edge in range(graph.start[node], graph.end[node]):
             other = graph.neighbours[edge]
             if labels[other] != label:
+                is_island[search] = False
                 continue
             if not of_node[other]:
                 of_node[other], queue[tail], tail = search + 1, other, tail + 1
@@ -247,8 +249,11 @@ def find_broken(graph: Adjacency, labels: Indices, fronts: Fronts, broken: Flags
             if met != search:
                 parent[met] = search
                 waiting[search] += waiting[met]
+                is_island[search] &= is_island[met]
                 apart[label] -= 1
         waiting[search] -= 1
-        broken[label] = waiting[search] == 0 and apart[label] > 1
+        if waiting[search] == 0:
+            broken[label] = apart[label] > 1 and not is_island[search]
+            apart[label] -= 1
     for at in range(tail):
         of_node[queue[at]] = 0

@@ -13,8 +13,10 @@ import numpy as np
 
 from warmcut.core.base.arrays import Flags, Indices
 from warmcut.core.community.level import Level
+from warmcut.core.community.moves import Rules
+from warmcut.core.community.objective import Objective
 from warmcut.core.methods.options import MethodOptions
-from warmcut.core.methods.recluster import Start, recluster, switching_costs
+from warmcut.core.methods.recluster import Start, connected, recluster, switching_costs
 from warmcut.streaming.graph.growing import GrowingGraph
 from warmcut.streaming.graph.storage import grown
 from warmcut.streaming.labels import local
@@ -80,7 +82,11 @@ class Reclusterer:
         if self._options.k:
             # A place that one cluster frees or needs may be filled or made anywhere.
             mass = members.mass.clip(self._graph.total_weight / 2 / members.count)
-            return not (members.drift > _WHOLE_AT * mass).any()
+            if (members.drift > _WHOLE_AT * mass).any():
+                return False
+            if self._broken(changed, moved).any():
+                self._connect()
+            return True
         due = (members.size > 0) & (members.drift > _CLUSTER_AT * members.mass)
         due |= self.too_small() | self._broken(changed, moved)
         if due.any():
@@ -90,13 +96,25 @@ class Reclusterer:
             self._review(nodes, epoch)
         return not self.too_small().any()
 
+    def _level(self, nodes: Indices) -> Level:
+        graph = self._graph.adjacency
+        is_all = len(nodes) == graph.n  # a packed copy, as the slack in rows must decide nothing
+        rows = self._graph.rows(nodes) if is_all else graph.subgraph(nodes)
+        return Level(rows, graph.degree[nodes])
+
+    def _connect(self) -> None:
+        """Under a given k, have the pieces that have come loose join their neighbours."""
+        members = self._members
+        nodes = members.nodes_in(members.size > 0)
+        start = Start(members.labels[nodes], ~members.provisional[nodes], members.pinned[nodes])
+        rules = Rules(Objective(False, members.penalty), may_empty=False)
+        labels = connected(self._level(nodes), start.labels, start.pinned, 1, rules)
+        with self._changing():
+            members.relabel(nodes, start.continued_by(labels))
+
     def _review(self, nodes: Indices, epoch: int) -> None:
         """Apply the rule to `nodes`, which are whole clusters."""
-        members, graph = self._members, self._graph.adjacency
-        is_all = len(nodes) == graph.n  # a packed copy, as the slack in rows must decide nothing
-        level = Level(
-            self._graph.rows(nodes) if is_all else graph.subgraph(nodes), graph.degree[nodes]
-        )
+        members, level = self._members, self._level(nodes)
         share = min(level.volume / (2 * self._graph.total_weight), 1.0)
         options = replace(
             self._options,
@@ -137,7 +155,10 @@ class Reclusterer:
         return np.concatenate(moved)
 
     def _broken(self, changed: Indices, moved: Indices) -> Flags:
-        """The clusters that are in pieces. Each piece is next to an edge or a node that left."""
+        """The clusters that are in pieces. Each piece is next to an edge or a node that left.
+
+        Under a given k, whole islands count as no pieces.
+        """
         members, graph = self._members, self._graph
         moved = np.append(moved, changed[members.provisional[changed]])
         frayed = changed[members.touched[changed] & local.LOST_AN_EDGE > 0]
@@ -147,7 +168,8 @@ class Reclusterer:
         self._queue[: len(sources)] = sources
         apart = np.bincount(members.labels[sources], minlength=len(broken)).astype(np.int32)
         searches = np.arange(len(sources), dtype=np.int32), np.ones(len(sources), np.int32)
-        fronts = local.Fronts(self._reached, self._queue, *searches, apart)
+        is_island = np.full(len(sources), self._options.k is not None)
+        fronts = local.Fronts(self._reached, self._queue, *searches, apart, is_island)
         local.find_broken(graph.adjacency, members.labels, fronts, broken)
         return broken
 

@@ -80,6 +80,17 @@ def test_one_pin_names_its_community(run, k):
 
 
 @everywhere
+def test_ids_may_be_large(run):
+    assert sorted(run(FOUR, initial={"a": 2**40}).sizes) == [2**40 + step for step in range(4)]
+
+
+@everywhere
+def test_a_file_without_rows_pins_no_one(run, tmp_path):
+    (tmp_path / "pins.csv").write_text("node,cluster\n")
+    assert run(FOUR, pinned=tmp_path / "pins.csv").to_dict() == run(FOUR).to_dict()
+
+
+@everywhere
 def test_a_pinned_cluster_is_never_too_small(run):
     result = run(FOUR, pinned={"a": 5, "b": 9}, min_cluster_size=6)
     assert (result["a"], result["b"]) == (5, 9)

@@ -94,6 +94,7 @@ def test_rows_and_tables_stay_right_while_they_grow_and_turn_over():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on the address space")
 def test_a_batch_that_cannot_fit_is_refused_first():
+    """A large one, and then the small one with which a growing graph reaches the limit."""
     script = """
 import resource, numpy as np, pytest, warmcut
 live, ends = warmcut.LiveClustering(), np.arange(2_000_000).reshape(2, -1)
@@ -104,6 +105,10 @@ resource.setrlimit(resource.RLIMIT_AS, (used + 300_000_000, -1))
 with pytest.raises(warmcut.TooLargeError, match="1,000,000 rows"):
     live.apply(batch)
 np.testing.assert_equal(live.snapshot().state, before)
+with pytest.raises(warmcut.TooLargeError, match="5,000 rows"):
+    for first in range(0, 10**8, 10_000):
+        live.add_edges(*np.arange(first, first + 10_000).reshape(2, -1))
+assert live.snapshot() and len(live) == first + 2
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -1,9 +1,14 @@
 """Warm labels and features are as good as cold ones, stay put, and follow changes of structure."""
 
+from functools import partial
+
+import networkx as nx
 import numpy as np
 import pytest
 from sklearn.cluster import KMeans
+from sklearn.datasets import make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
+from sklearn.neighbors import kneighbors_graph
 from streams import cliques, feed, random_edges
 from synthetic import blocks
 
@@ -227,6 +232,63 @@ class TestChangesOfStructure:
         scene = Scene(20, k_given=False)
         scene.gathering()
         assert list(scene.recluster()) == ["birth"]
+
+
+def grown_at_random(graph, k, **settings):
+    rows = np.random.default_rng(0).permutation(graph.edges)
+    live = LiveClustering(k, **settings)
+    feed(live, *rows.T, 8, 1)
+    return live.recluster()
+
+
+@pytest.mark.parametrize("pinned", [None, {1: 40}])
+@pytest.mark.parametrize(
+    "graph", [nx.star_graph(300), nx.cycle_graph(600), nx.balanced_tree(3, 5)], ids=str
+)
+def test_k_clusters_of_a_connected_graph_are_connected_and_good(graph, pinned):
+    result = grown_at_random(graph, 4, pinned=pinned)
+    assert result.k == 4
+    for members in result.communities():
+        pieces = nx.connected_components(graph.subgraph(members))
+        assert sum(piece.isdisjoint(pinned or ()) for piece in pieces) <= 1
+    assert result.modularity > warmcut.cluster(graph, 4).modularity - 0.03
+    assert not pinned or result[1] == 40
+
+
+@pytest.mark.parametrize("shape", ["moons", "circles", "image"])
+def test_k_clear_clusters_replace_those_of_a_sparser_graph(shape):
+    if shape == "image":
+        x, y = np.indices((40, 40)).reshape(2, -1)
+        truth = (np.hypot(x - 10, y - 10) < 6) + 2 * (np.hypot(x - 28, y - 26) < 8)
+        graph = nx.convert_node_labels_to_integers(nx.grid_2d_graph(40, 40))
+        rows = np.random.default_rng(0).permutation(graph.edges)
+        weight = np.where(truth[rows[:, 0]] == truth[rows[:, 1]], 1, 1e-4)
+        live = LiveClustering(3)
+        for part in np.array_split(np.arange(len(rows)), 8):
+            live.add_edges(*rows[part].T, weight[part])
+            result = live.recluster()
+    else:
+        make = make_moons if shape == "moons" else partial(make_circles, factor=0.5)
+        points, truth = make(1500, noise=0.07, random_state=1)
+        result = grown_at_random(nx.Graph(kneighbors_graph(points, 10)), 2)
+    assert ari(result, truth) > 0.97
+
+
+def test_under_a_given_k_a_small_epoch_rejoins_what_has_come_loose(monkeypatch):
+    monkeypatch.setattr("warmcut.streaming.labels.reclusterer._LARGE", 1)
+    source, target, truth = blocks(N, 3)
+    live = LiveClustering.from_graph({"source": source, "target": target}, 3)
+    other = int(np.argmax(truth != truth[0]))
+    monkeypatch.delattr("warmcut.streaming.labels.reclusterer.recluster")
+    live.add_edges([0, "a", "b", "c"], ["a", "b", "c", "a"])
+    live.recluster()
+    live.add_edges(["c"], [other], 0.1)
+    live.remove_edges([0], ["a"])
+    assert {live.recluster()[node] for node in "abc"} == {live.labels([other])[0]}
+
+    monkeypatch.delattr("warmcut.streaming.labels.reclusterer.connected")
+    live.remove_edges(["c"], [other])  # an island may stay
+    assert live.recluster()["a"] == live.labels([other])[0]
 
 
 def test_too_high_a_k_does_not_flap():
