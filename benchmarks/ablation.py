@@ -37,6 +37,7 @@ for module, values in {
     compressive: {
         "FIRST_SWEEPS": 1,
         "FINER": 1,
+        "HUBS": 1,
         "STALLED": 0,
         "FAINT": np.inf,
         "FREE_WORK": 0,

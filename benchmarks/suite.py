@@ -4,6 +4,7 @@ Each is timed on a graph already built for it, in turns, and the median counts.
 """
 
 import json
+import time
 from pathlib import Path
 
 import generated
@@ -71,6 +72,7 @@ def race(graph, gve, seeds):
             for options in ({}, {"k": k}, {"iterations": 3})
         ]
         seconds.append([timed(plm)[0], *(took for took, _ in runs)])
+        time.sleep(0.1)  # PLM's threads spin for a while after their work
         scores.append([runs[0][1].modularity, runs[2][1].modularity])
     theirs, ours, given, longer = np.median(seconds, axis=0)
     fastest = peers.gve_leiden(graph, gve)[0] if gve else np.nan

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from warmcut.core.base.arrays import Floats
 from warmcut.core.base.groups import group_sums, spread
 from warmcut.core.base.progress import report
 from warmcut.core.community.block_model import information
@@ -22,6 +23,9 @@ FIRST_SWEEPS = 2
 # Groups form at this many times the resolution, so that one that has filled a cluster does not
 # spill into the next. No later step could part the two.
 FINER = 4
+# Beyond this skew, most edges end at hubs. Small groups then form slowly whatever the structure,
+# and not at all at a higher resolution.
+HUBS = 4
 # Moves have stalled if their quotient keeps this share of the edges.
 STALLED = 1 / 2
 # A random graph of mean degree d has a modularity of about 1 / √d (Reichardt and Bornholdt, 2007).
@@ -51,11 +55,12 @@ def compressive(level: AnyLevel, options: MethodOptions) -> Found:
     rules = Rules.for_modularity(level.volume, options.resolution)
 
     report("coarsening", 0.0)
-    finer = Rules.for_modularity(level.volume, FINER * options.resolution)
+    has_hubs = level.ask(_skew, level.mass) > HUBS
+    finer = rules if has_hubs else Rules.for_modularity(level.volume, FINER * options.resolution)
     groups = level.move(level.singletons(), finer._replace(sweeps=FIRST_SWEEPS), rng)
     coarse = _Coarse.of(level, groups)
     kept = coarse.level.entries / max(level.entries, 1)
-    is_stalled = kept > STALLED
+    is_stalled = kept > STALLED and not has_hubs
     if is_stalled and coarse.level.cut_share > kept:
         # These groups hold no heavy edges, so many are chance, and their stray nodes would tie
         # clusters together.
@@ -109,3 +114,9 @@ def _search(
 def _merit(clusters: Level, k: int | None, rules: Rules) -> float:
     """Likelihood can compare partitions only if they have as many clusters."""
     return information(clusters) if k else clusters.modularity(rules.objective)
+
+
+def _skew(degree: Floats) -> float:
+    """The geometric mean of the degree at the end of an edge, over the mean degree."""
+    ratio = degree[degree > 0] / degree.sum() * np.count_nonzero(degree)
+    return float(np.exp(np.mean(ratio * np.log(ratio))))

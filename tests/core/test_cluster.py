@@ -1,6 +1,7 @@
 """What `warmcut.cluster` promises of its default method."""
 
 import os
+import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -183,8 +184,20 @@ def test_heavy_edges_do_not_hide_the_blocks(tail, least):
     edges = table(source, target, weight=weight)
     assert adjusted_rand_score(truth, warmcut.cluster(edges, 8).labels) > least
     peer = igraph.Graph(list(zip(source, target, strict=True)))
+    random.seed(0)  # igraph's generator
     leiden = peer.community_leiden("modularity", weight).membership
     assert warmcut.cluster(edges).modularity > 0.99 * peer.modularity(leiden, weight)
+
+
+def test_modularity_matches_leiden_where_most_edges_end_at_hubs():
+    """An R-MAT graph: each bit of an edge's two ends is drawn from the same four chances."""
+    bits = np.random.default_rng(0).choice(4, (150_000, 14), p=[0.57, 0.19, 0.19, 0.05])
+    graph = warmcut.to_graph(table(*(half @ 2 ** np.arange(14) for half in divmod(bits, 2))))
+    source, target, weight = graph.pairs()
+    peer = igraph.Graph(graph.n, list(zip(source, target, strict=True)))
+    random.seed(0)  # igraph's generator
+    leiden = peer.community_leiden("modularity", weight).membership
+    assert warmcut.cluster(graph).modularity > 0.98 * peer.modularity(leiden, weight)
 
 
 def test_more_iterations_gain_modularity():
