@@ -51,18 +51,27 @@ class InputTrial:
             )
 
 
-def require_near(live: LiveClustering, labels: Sequence[Label], edges: int | None) -> None:
-    """Refuse a graph that is not the one of `labels`, which had `edges` pairs if that is known."""
-    ours = live.stats().edges
-    clustered = [label.node for label in labels if label.cluster >= 0]
-    kept = int((live.labels(clustered) >= 0).sum())
+def is_near(live: LiveClustering, labels: Sequence[Label], edges: int | None) -> bool:
+    """Whether the graph can be the one of `labels`, which had `edges` pairs if that is known."""
+    ours, (kept, clustered) = live.stats().edges, _kept(live, labels)
     # Labels can lag behind deletes by an epoch, but the number of edges does not.
-    lacks_nodes = kept * _FAR < len(clustered) and ours != edges
-    if lacks_nodes or (edges is not None and max(ours, edges) > _FAR * min(ours, edges)):
+    lacks_nodes = kept * _FAR < clustered and ours != edges
+    return not lacks_nodes and (edges is None or max(ours, edges) <= _FAR * min(ours, edges))
+
+
+def require_near(live: LiveClustering, labels: Sequence[Label], edges: int | None) -> None:
+    if not is_near(live, labels, edges):
+        ours, (kept, clustered) = live.stats().edges, _kept(live, labels)
         theirs = "" if edges is None else f", against {edges:,}"
         raise ServiceError(
             f"the rebuilt graph is far from the published one, so no label was changed: it has "
-            f"{kept:,} of the {len(clustered):,} clustered nodes, and {ours:,} edges{theirs}. "
+            f"{kept:,} of the {clustered:,} clustered nodes, and {ours:,} edges{theirs}. "
             "Check the settings with ",
             *(Option("dry_run"), ". If they are meant, give ", Option("replace_labels", True)),
         )
+
+
+def _kept(live: LiveClustering, labels: Sequence[Label]) -> tuple[int, int]:
+    """How many of the clustered nodes the graph has, and of how many."""
+    clustered = [label.node for label in labels if label.cluster >= 0]
+    return int((live.labels(clustered) >= 0).sum()), len(clustered)

@@ -29,7 +29,7 @@ from warmcut.streaming.service.kafka.reader import Reader
 from warmcut.streaming.service.kafka.start import Extent, PartitionOffsets
 from warmcut.streaming.service.kafka.topics import POLICY, create_output_topics, shapes
 from warmcut.streaming.service.logs import log
-from warmcut.streaming.service.proof import InputTrial, require_near
+from warmcut.streaming.service.proof import InputTrial, is_near, require_near
 from warmcut.streaming.service.records.decoder import Decoder
 from warmcut.streaming.service.records.rejections import RejectionLog
 from warmcut.streaming.service.session import Connection
@@ -140,10 +140,12 @@ class Recovery:
                 break
         self._trial.require_readable()
         if labels and not self._settings.replace_labels and not self._starts_over(last, extent):
-            # Compaction leaves the topic's last state, but not the one that the labels are of.
-            is_exact = last is not None and "compact" not in config.get(POLICY, "")
-            self._replay(reader, decoder, last.offsets if last and is_exact else extent.end)
-            require_near(self._state.live, labels, last.edges if last else None)
+            live, edges = self._state.live, last.edges if last else None
+            self._replay(reader, decoder, last.offsets if last else extent.end)
+            # Compaction may have left only later records of the edges that the labels are of.
+            if "compact" in config.get(POLICY, "") and not is_near(live, labels, edges):
+                self._replay(reader, decoder, extent.end)
+            require_near(live, labels, edges)
         self._is_proven = True
 
     def _starts_over(self, last: ProgressRecord | None, extent: Extent) -> bool:

@@ -78,6 +78,23 @@ def test_a_state_that_is_older_than_the_tombstones_must_be_rebuilt(stream):
     assert stream.labels(stream.epoch(edges=5)).keys() == {"hub", *"56789"}
 
 
+@pytest.mark.parametrize(("later", "edges"), [(range(10, 40), 40), (range(10), 10)])
+def test_a_rebuild_after_a_compacted_topic_has_grown_or_been_rewritten(stream, later, edges):
+    def send(rows):
+        for row in rows:
+            stream.send([{"id": row, "source": "hub", "target": row}], key=str(row).encode())
+
+    stream.create(configs=COMPACT)
+    send(range(10))
+    service = stream.serve()
+    first = stream.epoch(edges=10)
+    service.stop()
+    send(later)
+    stream.compact(stream.topics.edges)
+    stream.serve(state=stream.folder / "rebuilt")
+    assert len(stream.labels(stream.epoch(first["epoch"], edges=edges))) == edges + 1
+
+
 def test_edges_that_compaction_would_lose_are_refused_also_once_it_is_turned_on(stream):
     stream.create()
     service = stream.serve().ready()
