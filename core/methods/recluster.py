@@ -112,7 +112,7 @@ def recluster(
         held.with_pins(leiden_iteration(level, labels, rules, rng), proposal, k, rules)
         for _ in range(rounds)
     ]
-    if patient and is_close and not is_clear:
+    if patient and is_close and (k or not is_clear):
         held, labels = replace(held, cost=PATIENCE * held.cost), first
     else:
         held = held.discounted(labels, proposals, rules.objective)
@@ -125,25 +125,25 @@ def recluster(
         return whole(max(outcomes, key=lambda each: held.merit(each, rules))), rules.objective
 
     # A loose piece must join another cluster, which may lose what its outcome had gained.
-    outcomes = [whole(each) for each in (*outcomes, proposal)]
-    labels, proposal = max(outcomes, key=lambda each: held.merit(each, rules)), outcomes[-1]
+    proposal = whole(proposal)
+    outcomes = [whole(each) for each in outcomes] + [proposal] * (not is_close)
+    labels = max(outcomes, key=lambda each: held.merit(each, rules))
     # Where little is cut, modularity hardly tells a right cut from a wrong one.
-    ours, theirs = (held.modularity(each, rules.objective) for each in (labels, proposal))
-    if (fresh.chosen_by == "gap" or theirs > ours) and _is_cleaner(level, proposal, labels):
+    unpinned = _freed(level, labels, start.pinned, rules)  # what the pins cut is no one's fault
+    ours, theirs = (held.modularity(each, rules.objective) for each in (unpinned, proposal))
+    if (fresh.chosen_by == "gap" or theirs > ours) and _is_cleaner(level, proposal, unpinned):
         return proposal, fresh.rules.objective
     return labels, rules.objective
 
 
 def connected(level: Level, labels: Indices, pinned: Flags, least: int, rules: Rules) -> Indices:
-    """As `connect`, but the pieces of a cluster that hold a pin stay together."""
+    """As `connect`, but the pieces of a cluster that hold a pin stay with its heaviest."""
     if not pinned.any():
         return np.asarray(connect(level, renumber(labels), least, rules))
     parts = level.components_within(labels)
-    stays = np.isin(parts, parts[pinned])
-    if not rules.may_empty:
-        by_mass = np.argsort(group_sums(parts, level.mass), kind="stable").astype(np.int32)
-        stays |= parts == lift(by_mass, lift(labels, parts)[by_mass])[labels]
-    parts = renumber(np.where(stays, level.n + labels, parts))
+    by_mass = np.argsort(group_sums(parts, level.mass), kind="stable").astype(np.int32)
+    heaviest = lift(by_mass, lift(labels, parts)[by_mass])
+    parts = renumber(np.where(np.isin(parts, parts[pinned]), heaviest[labels], parts))
     pieces = level.quotient(parts)
     if not rules.may_empty:
         return np.asarray(connect(pieces, renumber(lift(labels, parts)), 1, rules)[parts])
@@ -207,10 +207,10 @@ class _Held:
         agreed &= (group_sums(old, shared * agreed) >= SAME * mass)[old] & (
             group_sums(new, shared * agreed) >= SAME * fresh_mass
         )[new]
-        costs = (
-            np.where(agreed & (old != new) & ~np.bool_(is_forced), margin[old], cost[old])[cell]
-            * start.settled
-        )
+        # A pin may give a whole cluster another number, which is no split or merge.
+        regrouped = (old != new) & (shared < SAME * np.maximum(mass[old], fresh_mass[new]))
+        is_cheap = agreed & regrouped & (not is_forced)
+        costs = np.where(is_cheap, margin[old], cost[old])[cell] * start.settled
         is_clear = shared[agreed].sum() >= SAME * level.volume and start.settled.mean() >= SAME
         return cls(level, start.labels, costs, start.pinned), bool(is_clear)
 
@@ -330,4 +330,11 @@ def _placed(level: Level, start: Start, resolution: float) -> Start:
         new, label_count(start.labels) + np.cumsum(new, dtype=np.int32) - 1, start.labels
     )
     rules = Rules(Objective.modularity(level.volume, resolution))
-    return start._replace(labels=_Held(level, labels, np.zeros(level.n), ~new).move(labels, rules))
+    return start._replace(labels=_freed(level, labels, new, rules))
+
+
+def _freed(level: Level, labels: Indices, free: Flags, rules: Rules) -> Indices:
+    """The labels after moves of the `free` nodes alone, at no cost."""
+    if not free.any():
+        return labels
+    return _Held(level, labels, np.zeros(level.n), ~free).move(labels, rules)

@@ -80,6 +80,16 @@ def test_one_pin_names_its_community(run, k):
 
 
 @everywhere
+@pytest.mark.parametrize("k", [None, 6])
+def test_a_pin_into_a_cluster_that_it_has_no_edge_to_moves_no_one_else(run, k):
+    source, target, truth = blocks(1200, 6)
+    inside = truth[source] == truth[target]
+    graph, initial = {"source": source[inside], "target": target[inside]}, dict(enumerate(truth))
+    pinned = {0: (truth[0] + 1) % 6}
+    assert run(graph, k, initial=initial, pinned=pinned).to_dict() == initial | pinned
+
+
+@everywhere
 def test_ids_may_be_large(run):
     assert sorted(run(FOUR, initial={"a": 2**40}).sizes) == [2**40 + step for step in range(4)]
 
