@@ -70,6 +70,7 @@ def test_the_callers_own_data_is_kept():
 def put_back(stream, checkpoint, records):
     """The topics and the state folder, as they were left."""
     names = stream.topics
+    stream.delete(*records)  # an earlier case's
     stream.create().create(names.events).create(names.rejected)
     for topic in names.labels, names.progress:
         stream.create(topic, configs={"cleanup.policy": "compact"})
@@ -99,7 +100,6 @@ def test_a_service_that_is_upgraded_in_place_keeps_its_cluster_ids(stream, check
     assert new["60"]["cluster"] > max(label["cluster"] for label in labels.values())
     assert epoch["rows"] == told["epoch"]["rows"] + 10
     assert len(stream.rejected()) == 1
-    stream.delete(*told["records"])
 
 
 @pytest.mark.parametrize(("fixture", "name"), [("lady", "ladybug"), ("falkor", "falkordb")])

@@ -122,9 +122,15 @@ class Stream:
         return self
 
     def delete(self, *topics):
-        self._consumer.topics()  # waits behind any fetch, for which the local broker makes a topic
-        self.admin.delete_topics(list(topics))
-        eventually(lambda: not any(self.partitions(topic) for topic in topics))
+        """Again if need be, as the local broker makes a topic for a fetch that comes late."""
+
+        def are_gone():
+            if left := [topic for topic in topics if self.partitions(topic)]:
+                self.admin.delete_topics(left, raise_errors=False)
+            return not left
+
+        self._consumer.topics()  # waits behind any fetch
+        eventually(are_gone)
 
     def partitions(self, topic):
         (found,) = self.admin.describe_topics([topic])
