@@ -113,9 +113,11 @@ def _by_cut(
     if cut < even_cut and likelihood > even_likelihood:
         return Found(labels, natural.rules.keeping_k(likeliest(uneven)), "likelihood")
 
-    # Chance and a few heavy edges make tight sets of up to about log n nodes.
+    # Heavy edges make tight sets of up to about log n nodes. Under even weights, a set that small
+    # has less volume than its share, and is tight only behind a true outline.
     sizes = graph.sizes(labels)
-    is_chance = (sizes <= np.log2(sizes.sum())) & (uneven.graph.degree > 0)
+    is_heavy = uneven.mass / sizes > level.volume / sizes.sum()
+    is_chance = (sizes <= np.log2(sizes.sum())) & is_heavy & (uneven.graph.degree > 0)
     # Nor does a dangling part take the place of one of k large communities.
     spare = np.sort(natural.quotient.mass)[:-k].sum()
     if is_chance.any() or 0 < spare < SMALL_COMPONENT * level.volume / k:

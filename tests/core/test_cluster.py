@@ -13,7 +13,8 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.datasets import make_blobs, make_circles
+from scipy.ndimage import gaussian_filter
+from sklearn.datasets import load_sample_image, make_blobs, make_circles
 from sklearn.feature_extraction.image import img_to_graph
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 from synthetic import blocks
@@ -129,6 +130,14 @@ def test_segments_follow_the_outlines_in_an_image():
     result = warmcut.cluster(graph, 5)
     assert adjusted_rand_score(truth.ravel(), result.labels) > 0.99
     assert result.normalized_cut < 2 * warmcut.cluster(graph, 5, method="exact").normalized_cut
+
+
+def test_specks_in_a_photograph_do_not_void_its_outlines():
+    grey = gaussian_filter(load_sample_image("flower.jpg").mean(2) / 255, 2)[::5, ::5]
+    graph = img_to_graph(grey)
+    graph.data = np.exp(-10 * graph.data / graph.data.std()) + 1e-6
+    exact = warmcut.cluster(graph, 8, method="exact")
+    assert warmcut.cluster(graph, 8).normalized_cut < 2 * exact.normalized_cut
 
 
 def test_hubs_do_not_make_the_true_k_worse_than_a_chosen_one():
