@@ -39,7 +39,8 @@ class Reader:
 
     def poll(self) -> dict[int, list[Record]]:
         try:
-            polled = self._consumer.poll(timeout_ms=_POLL_MS)
+            # The client waits on its network thread without a limit, whatever the time-out.
+            polled = self._broker.call(lambda: self._consumer.poll(timeout_ms=_POLL_MS))
         except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
             raise ServiceError(
                 "records that were still to be read are gone: retention removed them, "
@@ -49,7 +50,8 @@ class Reader:
 
     def position(self, partition: int) -> int:
         """The next offset. It also passes transaction markers, which no poll returns."""
-        return int(self._consumer.position(self._places[partition], timeout_ms=0))
+        place = self._places[partition]
+        return int(self._broker.call(lambda: self._consumer.position(place, timeout_ms=0)))
 
     def ends(self) -> PartitionOffsets:
         """Where the partitions ended at their latest fetch; 0 before the first."""

@@ -7,7 +7,7 @@ import time
 
 import pytest
 from brokers import Stream, clique, eventually, groups
-from kafka import KafkaProducer, TopicPartition
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from proxies import END_TRANSACTION, Proxy
 
 from warmcut.core.base.errors import with_flags
@@ -209,6 +209,27 @@ def test_a_deleted_labels_topic_is_filled_again_with_the_same_ids(stream):
     stream.delete(stream.topics.labels, stream.topics.progress)
     stream.serve()
     assert before.items() <= stream.labels(stream.epoch(epoch=2, total_weight=30)).items()
+
+
+def test_a_poll_that_never_returns_leads_to_a_new_connection(stream, monkeypatch):
+    stream.create().send(clique(A))
+    stream.serve().ready()
+    stream.epoch(total_weight=10)
+    poll, stuck, released = KafkaConsumer.poll, threading.Event(), threading.Event()
+
+    def stuck_once(consumer, *arguments, **options):
+        if threading.current_thread() is threading.main_thread() or stuck.is_set():
+            return poll(consumer, *arguments, **options)
+        stuck.set()
+        released.wait()
+        return {}
+
+    monkeypatch.setattr("warmcut.streaming.service.kafka.broker.PATIENCE", 5.0)
+    monkeypatch.setattr(KafkaConsumer, "poll", stuck_once)
+    stuck.wait()
+    stream.send(clique(B))
+    assert len(stream.labels(stream.epoch(total_weight=20))) == 10
+    released.set()
 
 
 def test_a_second_instance_is_refused_the_folder_and_fences_the_first(stream):
