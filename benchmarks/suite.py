@@ -34,7 +34,7 @@ GENERATED = {
     "hyperbolic": lambda _: generated.hyperbolic(500_000),
     "planted-1m": lambda data: planted(data, 1_000_000, 200),
 }
-# The method was not tuned on these.
+# The method was not tuned on these, but for `HUBS` on the sparse R-MAT graph.
 HELD_OUT = {
     "mesh-2d": lambda _: generated.mesh(700, 900),
     "lfr-mixed": lambda _: generated.lfr(150_000, 0.55, (30, 400), seed=1),

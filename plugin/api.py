@@ -53,8 +53,8 @@ def cluster(
         method: "compressive", or a published one for reference: "textbook" or "exact".
         resolution: Modularity's resolution. Above 1, `k=None` gives more and smaller clusters.
         min_cluster_size: With `k=None`, smaller clusters join a neighbour. Islands have none.
-        iterations: Of the Leiden algorithm. None is 1 on most large graphs; 3 add about 0.5% of
-            modularity, in about four times as long.
+        iterations: Of the Leiden algorithm. None is 1 on most large graphs; 3 add up to 0.7% of
+            modularity, in about twice as long.
         sample: How many nodes "textbook" gives to k-means, or "all".
         rounding: How "exact" rounds: "kmeans", "projective", "fiedler" or "sdp".
         seed: The same input and seed give the same labels.
