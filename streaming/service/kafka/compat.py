@@ -11,6 +11,7 @@ from kafka.consumer.fetcher import Fetcher
 from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
+from kafka.net.transport import KafkaTCPTransport
 from kafka.producer.producer_batch import ProducerBatch
 from kafka.protocol.metadata import MetadataRequest
 from kafka.record import MemoryRecordsBuilder
@@ -55,7 +56,15 @@ def _contains_abort_marker(_: Any, batch: Any) -> bool:
     return marker is not None and bool(marker.abort)
 
 
+def _sock_recv(transport: Any, read: Any = KafkaTCPTransport._sock_recv) -> tuple[bytes, Any]:
+    """A broker refuses a login and hangs up. The client drops that answer if it reads both at
+    once, so the hang-up is left for its next read."""
+    data, error = read(transport)
+    return data, None if data else error
+
+
 Fetcher.PartitionRecords._contains_abort_marker = _contains_abort_marker
+KafkaTCPTransport._sock_recv = _sock_recv
 
 
 class _Connections(KafkaConnectionManager):  # type: ignore[misc]

@@ -23,6 +23,7 @@ INTERNALS = {
     "net.connection:KafkaConnection": 3499234478,
     "net.manager:KafkaConnectionManager": 2980894529,
     "net.selector:NetworkSelector.close": 1985294715,
+    "net.transport:KafkaTCPTransport": 1875667290,
     "producer.kafka:KafkaProducer.send": 3987022291,
     "producer.producer_batch:ProducerBatch": 2756893471,
     "producer.record_accumulator:RecordAccumulator": 368281644,
