@@ -10,7 +10,7 @@ from warmcut.core.base.adjacency import Adjacency
 from warmcut.core.base.arrays import Floats, Indices
 from warmcut.core.base.assemble import assemble
 from warmcut.core.base.compiled import bare_kernel, inlined
-from warmcut.core.base.groups import group_sums, renumber
+from warmcut.core.base.groups import find_root, group_sums, renumber
 from warmcut.core.base.memory import require_room
 from warmcut.core.base.noise import mix
 from warmcut.core.base.threads import over_blocks
@@ -106,16 +106,8 @@ def _partners(block: Block, mass: Floats, labels: Indices, penalty: float, salt:
 
 
 @inlined
-def _root(parent: Indices, node: int) -> int:
-    while parent[node] != node:
-        parent[node] = parent[parent[node]]
-        node = parent[node]
-    return node
-
-
-@inlined
 def _unite(parent: Indices, one: int, other: Any) -> None:
-    one, other = _root(parent, one), _root(parent, other)
+    one, other = find_root(parent, one), find_root(parent, other)
     parent[np.maximum(one, other)] = np.minimum(one, other)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from warmcut.core.base.adjacency import Adjacency, prefetch_row
 from warmcut.core.base.arrays import Floats, Indices, Offsets
-from warmcut.core.base.compiled import bare_kernel
+from warmcut.core.base.compiled import bare_kernel, inlined
 from warmcut.core.base.threads import over_blocks
 
 
@@ -64,6 +64,15 @@ def components_within(graph: Adjacency, labels: Indices) -> Indices:
     unseen = labels.copy()
     over_blocks(_flood, groups.total, len(graph.neighbours), graph, groups, unseen, queue, roots)
     return renumber(roots)
+
+
+@inlined
+def find_root(parent: Indices, node: int) -> int:
+    """The root of a node's tree in a union-find forest. The path to it is halved on the way."""
+    while parent[node] != node:
+        parent[node] = parent[parent[node]]
+        node = parent[node]
+    return node
 
 
 @bare_kernel

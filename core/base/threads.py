@@ -48,11 +48,6 @@ def _pool(process: int, threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, thread_name_prefix=f"warmcut-{process}")
 
 
-def is_shared(work: int) -> bool:
-    """Whether `over_blocks` would split this much work."""
-    return work >= 2 * _BLOCK_WORK
-
-
 def over_blocks(task: Callable[..., Result], count: int, work: int, *args: Any) -> list[Result]:
     """Call `task(first, last, *args)` on blocks that cover range(count), in parallel.
 

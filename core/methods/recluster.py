@@ -23,7 +23,7 @@ from warmcut.core.community.moves import Partition, Rules, move_nodes
 from warmcut.core.community.objective import Objective
 from warmcut.core.community.overlap import Overlap
 from warmcut.core.community.scores import ids_and_places
-from warmcut.core.methods.compressive import compressive
+from warmcut.core.methods.compressive import FREE_WORK, compressive
 from warmcut.core.methods.fixed_k import Found
 from warmcut.core.methods.options import MethodOptions
 
@@ -47,8 +47,8 @@ MARGIN = 0.03
 NEW_GRAPH = 0.25
 # A normalized cut is far cleaner than one that is this many times as large.
 CLEANER = 1.5
-# A graph is searched again until this many entries have been visited.
-FREE_WORK, MOST_ROUNDS = 1 << 16, 3
+# A graph is searched again until `FREE_WORK` entries have been visited, and at most this often.
+MOST_ROUNDS = 3
 
 
 class Start(NamedTuple):

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from warmcut.core.base.adjacency import Adjacency, prefetch_row
 from warmcut.core.base.arrays import Flags, Floats, Indices
 from warmcut.core.base.compiled import bare_kernel, inlined
+from warmcut.core.base.groups import find_root
 from warmcut.core.base.simd import prefetch
 from warmcut.streaming.graph.growing import Changes
 
@@ -215,14 +216,6 @@ class Fronts(NamedTuple):
     is_island: Flags  # for each search: it has seen no other cluster, and islands may stay
 
 
-@inlined
-def _root(parent: Indices, search: int) -> int:
-    while parent[search] != search:
-        parent[search] = parent[parent[search]]
-        search = parent[search]
-    return search
-
-
 @bare_kernel
 def find_broken(graph: Adjacency, labels: Indices, fronts: Fronts, broken: Flags) -> None:
     """Mark each cluster in which a search runs dry before it has met all the others."""
@@ -235,7 +228,7 @@ def find_broken(graph: Adjacency, labels: Indices, fronts: Fronts, broken: Flags
         label = labels[node]
         if apart[label] < 2 or broken[label]:
             continue
-        search = _root(parent, of_node[node] - 1)
+        search = find_root(parent, of_node[node] - 1)
         for edge in range(graph.start[node], graph.end[node]):
             other = graph.neighbours[edge]
             if labels[other] != label:
@@ -245,7 +238,7 @@ def find_broken(graph: Adjacency, labels: Indices, fronts: Fronts, broken: Flags
                 of_node[other], queue[tail], tail = search + 1, other, tail + 1
                 waiting[search] += 1
                 continue
-            met = _root(parent, of_node[other] - 1)
+            met = find_root(parent, of_node[other] - 1)
             if met != search:
                 parent[met] = search
                 waiting[search] += waiting[met]
