@@ -18,7 +18,7 @@ from warmcut.cli.service_options import (
 )
 from warmcut.core.methods.options import MethodOptions
 from warmcut.streaming.service.kafka.start import parse_start
-from warmcut.streaming.service.records.layout import FORMATS
+from warmcut.streaming.service.records.layout import FORMATS, OPTIONAL
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -80,6 +80,13 @@ _serve_options = bundle(
         "fields",
         metavar="NAME=PATH",
         help="Where source, target, weight, time, id or op stands in a message.",
+    ),
+    click.option(
+        "--optional-field",
+        "optional_fields",
+        type=click.Choice(OPTIONAL),
+        multiple=True,
+        help="A --field that perhaps no record has yet.",
     ),
     pairs_option("--where", metavar="PATH=VALUE", help="Read only the events that match."),
     click.option(

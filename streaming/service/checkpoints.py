@@ -14,6 +14,7 @@ from warmcut.streaming.graph.settings import LiveSettings
 from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.errors import ServiceError
 from warmcut.streaming.service.kafka.start import PartitionOffsets
+from warmcut.streaming.service.records.keys import Place, SharedKeyError
 from warmcut.streaming.service.records.layout import Layout
 from warmcut.streaming.service.settings import ServiceSettings
 from warmcut.streaming.snapshot import Snapshot
@@ -33,6 +34,9 @@ class Position:
     """A Unix time by which no record that is still to be read had been written."""
     earlier_ids: str | None = None
     """The column, other than the record's key, by which the graph may know some rows."""
+    is_readable: bool = False
+    """Whether the settings have been shown to fit the topic's records."""
+    latest_change: Place = field(default_factory=list)
 
 
 @dataclass
@@ -47,6 +51,7 @@ class Checkpoints:
     def __init__(self, settings: ServiceSettings) -> None:
         self._settings = settings
         self._path = settings.state / "checkpoint"
+        self._refusal = settings.state / "refused"
         self._thread = ThreadPoolExecutor(1, "checkpoint")
         self._writing: Future[None] | None = None
         self._held: object = None
@@ -69,8 +74,11 @@ class Checkpoints:
             draft.unlink()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self._thread.shutdown()
+        # A restart would read only the second of the two rows, and go on with a wrong graph.
+        if isinstance(error, SharedKeyError) and self.exists():
+            self._refusal.write_text(error.key, "utf-8")
         self._lock.close()
 
     def exists(self) -> bool:
@@ -78,6 +86,10 @@ class Checkpoints:
 
     def load(self, empty: LiveClustering) -> ServiceState:
         """The saved state, if it was made with the settings of `empty`; without one, `empty`."""
+        if self._settings.allow_gap or not self.exists():
+            self._refusal.unlink(missing_ok=True)
+        if self._refusal.exists():
+            raise SharedKeyError(self._refusal.read_text("utf-8"))
         if not self.exists():
             return ServiceState(empty)
         snapshot = Snapshot.read(self._path)
@@ -96,13 +108,15 @@ class Checkpoints:
                 Option("state"),
                 " folder to rebuild from the edges topic",
             )
+        live = LiveClustering.restore(snapshot)
         in_format_1 = {
+            "is_readable": live.stats().rows > 0,
             "caught_up": self._path.stat().st_mtime,
             "earlier_ids": self._settings.layout.paths(timed=False).get("id", ""),
         }
         saved = in_format_1 | snapshot.metadata["position"]
         position = msgspec.convert(saved, Position, str_keys=True)
-        return ServiceState(LiveClustering.restore(snapshot), position)
+        return ServiceState(live, position)
 
     def _meaning(self) -> dict[str, Any]:
         """The service's own settings that decide what the graph is."""

@@ -29,7 +29,7 @@ from warmcut.streaming.service.kafka.reader import Reader
 from warmcut.streaming.service.kafka.start import Extent, PartitionOffsets
 from warmcut.streaming.service.kafka.topics import POLICY, create_output_topics, shapes
 from warmcut.streaming.service.logs import log
-from warmcut.streaming.service.proof import InputTrial, is_near, require_near
+from warmcut.streaming.service.proof import InputTrial, distance, require_near
 from warmcut.streaming.service.records.decoder import Decoder
 from warmcut.streaming.service.records.rejections import RejectionLog
 from warmcut.streaming.service.session import Connection
@@ -54,7 +54,7 @@ class Recovery:
         self._owner = uuid.uuid4().hex
         self._began: PartitionOffsets | None = None  # where a new state did
         self._is_proven = checkpoints.exists() and state.live.stats().rows > 0
-        self._trial = InputTrial(settings.layout, passed=self._is_proven)
+        self._trial = InputTrial(settings, state.position)
         self.has_published = False
 
     def connect(self, broker: Broker) -> tuple[Connection, TopicLabels]:
@@ -82,7 +82,9 @@ class Recovery:
         # 3. Put our name to the topics, with what the labels topic lacks, and a new state on disk.
         publisher.label_offsets = dict(published.ends)
         repairs = self._repairs(last, progress, published)
-        progress = replace(progress, labels_topic=published.identity)
+        # Labels from a checkpoint may be older than the last epoch, and need another.
+        settled = progress.settled and not repairs.labels
+        progress = replace(progress, labels_topic=published.identity, settled=settled)
         publisher.publish(repairs, progress)
         self.has_published = True
         if not self._checkpoints.exists():
@@ -93,7 +95,7 @@ class Recovery:
         if repairs.labels:
             published.read(publisher.label_offsets)
         self._adopt(list(published.by_key().values()), progress)
-        edges = source.EdgeSource(reader, topic, progress.offsets, extent.end)
+        edges = source.EdgeSource(broker, reader, topic, progress.offsets, extent.end)
         return Connection(edges, decoder, self._trial, publisher, progress, found), published
 
     def _begin(self, broker: Broker) -> None:
@@ -116,12 +118,14 @@ class Recovery:
         unread_ms = 1000 * (time.time() - (position.caught_up or 0))
         if compacted and len(self._state.live) and unread_ms > int(config["delete.retention.ms"]):
             source.require_deletes(reader, self._topics.edges, position.offsets, extent, allow_gap)
+        is_whole = position.whole_topic and position.earlier_ids is None and not compacted
         return Decoder(
             self._settings.layout,
             self._state.live,
             compacted=compacted,
             allow_gap=allow_gap,
             earlier_ids=position.earlier_ids,
+            latest=position.latest_change if is_whole else None,
         )
 
     def _prove(
@@ -140,12 +144,12 @@ class Recovery:
                 break
         self._trial.require_readable()
         if labels and not self._settings.replace_labels and not self._starts_over(last, extent):
-            live, edges = self._state.live, last.edges if last else None
+            live = self._state.live
             self._replay(reader, decoder, last.offsets if last else extent.end)
             # Compaction may have left only later records of the edges that the labels are of.
-            if "compact" in config.get(POLICY, "") and not is_near(live, labels, edges):
+            if "compact" in config.get(POLICY, "") and distance(live, labels, last):
                 self._replay(reader, decoder, extent.end)
-            require_near(live, labels, edges)
+            require_near(live, labels, last)
         self._is_proven = True
 
     def _starts_over(self, last: ProgressRecord | None, extent: Extent) -> bool:
@@ -187,7 +191,8 @@ class Recovery:
         labels = self._topics.labels
         if self.has_published and last.owner != self._owner:
             raise ServiceError(f"fenced: another instance has taken over the topic {labels!r}")
-        ours = replace(ours, epoch=last.epoch, next_cluster=last.next_cluster, edges=last.edges)
+        ours = replace(ours, epoch=last.epoch, next_cluster=last.next_cluster)
+        ours = replace(ours, edges=last.edges, total_weight=last.total_weight)
         same = self._is_same_input(last, extent)
         is_new = not self._checkpoints.exists()
         told = is_new and self._settings.start_from is not None
@@ -246,7 +251,9 @@ class Recovery:
         held = self._state.position.offsets
         for records in reader.between(self._topics.edges, progress.offsets, held):
             offsets = progress.offsets | {r.partition: r.offset + 1 for r in records}
-            progress = replace(progress, offsets=offsets, settled=False, edges=None)
+            progress = replace(
+                progress, offsets=offsets, settled=False, edges=None, total_weight=None
+            )
             if rejections := decoder.decode(records).rejections:
                 publisher.publish(Update(rejections=rejections), progress)
         return replace(progress, offsets=held)

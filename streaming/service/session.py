@@ -142,13 +142,15 @@ class Session:
     def _publish(self, update: Update) -> None:
         began = time.monotonic()
         update.rejections, self._rejections = self._rejections, []
+        stats = self._live.stats()
         progress = replace(
             self._connection.progress,
             offsets=self._source.offsets,
             epoch=self._live.epoch,
             next_cluster=self._live.next_cluster,
             settled=not self._live.stale,
-            edges=self._live.stats().edges,
+            edges=stats.edges,
+            total_weight=stats.total_weight,
         )
         self._connection.publisher.publish(update, progress)
         self._last_commit = time.monotonic()

@@ -1,7 +1,7 @@
 """The settings of the service, apart from those of its graph."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -83,6 +83,7 @@ class ServiceSettings:
     start_from: StartFrom | None = None
     allow_gap: bool = False
     replace_labels: bool = False
+    optional_fields: Sequence[str] = ()
     export_features: Path | None = None
 
     def __post_init__(self) -> None:

@@ -28,6 +28,7 @@ FLATTEN = {
     "transforms": "flat",
     "transforms.flat.type": "io.debezium.transforms.ExtractNewRecordState",
 }
+BY_SOURCE = {"message.key.columns": "public.early:a;public.late:a"}
 SELECTED = "state = 'on'"
 
 
@@ -128,8 +129,13 @@ def tables(kafka, postgres):
         "ARRAY[CASE WHEN n % 4 = 0 THEN 'far' ELSE 'close' END, repeat('x', 9000)] "
         "FROM generate_series(2, 20, 2) n, make_interval(days => 20 - n) age ORDER BY n"
     )
+    for name, more in {"early": ", (1, 5)", "late": "", "emptied": ""}.items():
+        postgres.sql(
+            f"CREATE TABLE {name} (id serial PRIMARY KEY, a integer, b integer);"
+            f"INSERT INTO {name} (a, b) VALUES (1, 2), (3, 4){more}"
+        )
     with Connect(kafka.address) as connect:
-        for name, settings in ("shop", {}), ("flat", FLATTEN):
+        for name, settings in ("shop", {}), ("flat", FLATTEN), ("keyed", BY_SOURCE):
             connect.capture(postgres, name, settings)
             streaming = f"SELECT 1 FROM pg_replication_slots WHERE slot_name = '{name}' AND active"
             connect.wait(lambda streaming=streaming: postgres.sql(streaming))
@@ -197,6 +203,34 @@ def test_an_export_is_followed_by_later_changes(kafka, tables, tmp_path, name, k
         with stream.process(*flags):
             stream.caught_up()
         assert saved_pairs(stream) == table.pairs()
+
+
+def test_a_snapshot_of_rows_that_share_a_key_is_refused(kafka, tables, tmp_path):
+    with stream_of(kafka, "keyed.public.early", tmp_path) as stream:
+        eventually(lambda: len(stream.records(stream.topics.edges)) == 3)
+        failure = stream.serve(layout=Layout("debezium", FIELDS)).failure()
+        assert 'two rows have the key ["1"]' in str(failure)
+        assert not stream.labels()
+
+
+@pytest.mark.parametrize(
+    ("topic", "before"),
+    [("keyed.public.late", ""), ("shop.public.emptied", "TRUNCATE emptied RESTART IDENTITY")],
+)
+def test_a_later_row_with_the_key_of_another_stops_every_start(
+    kafka, postgres, tables, tmp_path, topic, before
+):
+    layout = Layout("debezium", FIELDS)
+    with stream_of(kafka, topic, tmp_path) as stream:
+        service = stream.serve(layout=layout)
+        stream.epoch(edges=2)
+        service.stop()
+        service = stream.serve(layout=layout).ready()
+        postgres.sql(f"{before}; INSERT INTO {topic.split('.')[-1]} (a, b) VALUES (1, 5)")
+        assert "two rows have the key" in str(service.failure())
+        assert "two rows have the key" in str(stream.serve(layout=layout).failure())
+        stream.serve(layout=layout, allow_gap=True)
+        assert stream.labels(stream.caught_up()).keys() == set("1345")
 
 
 @pytest.mark.parametrize("column", ["day", "at", "zoned"])

@@ -151,6 +151,16 @@ def test_a_labels_topic_that_is_recreated_under_the_service(stream, by):
     assert clusters(stream.labels(stream.epoch(after))) == expected
 
 
+def test_no_epoch_is_committed_to_a_labels_topic_that_was_just_recreated(stream, monkeypatch):
+    monkeypatch.setattr("warmcut.streaming.service.run.watch", lambda *_: None)
+    _, before = three_cliques(stream)
+    stream.delete(stream.topics.labels)
+    stream.create(stream.topics.labels).send([{"source": 0, "target": "new"}])
+    stream.epoch(nodes=31)
+    stream.connect()
+    assert clusters(stream.labels(stream.epochs()[1])) == before | {"new": before["0"]}
+
+
 def test_labels_that_retention_took_are_published_again(stream):
     service, before = three_cliques(stream)
     service.stop()

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterable, Iterator
+from functools import partialmethod
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaProducer, TopicPartition, errors
@@ -11,7 +12,7 @@ from kafka.consumer.fetcher import Fetcher
 from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
-from kafka.net.transport import KafkaTCPTransport
+from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
 from kafka.producer.producer_batch import ProducerBatch
 from kafka.protocol.metadata import MetadataRequest
 from kafka.record import MemoryRecordsBuilder
@@ -56,7 +57,7 @@ def _contains_abort_marker(_: Any, batch: Any) -> bool:
     return marker is not None and bool(marker.abort)
 
 
-def _sock_recv(transport: Any, read: Any = KafkaTCPTransport._sock_recv) -> tuple[bytes, Any]:
+def _sock_recv(transport: Any, read: Any) -> tuple[bytes, Any]:
     """A broker refuses a login and hangs up. The client drops that answer if it reads both at
     once, so the hang-up is left for its next read."""
     data, error = read(transport)
@@ -64,7 +65,8 @@ def _sock_recv(transport: Any, read: Any = KafkaTCPTransport._sock_recv) -> tupl
 
 
 Fetcher.PartitionRecords._contains_abort_marker = _contains_abort_marker
-KafkaTCPTransport._sock_recv = _sock_recv
+for _transport in KafkaTCPTransport, KafkaSSLTransport:
+    _transport._sock_recv = partialmethod(_sock_recv, _transport._sock_recv)
 
 
 class _Connections(KafkaConnectionManager):  # type: ignore[misc]

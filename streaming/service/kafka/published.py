@@ -51,6 +51,7 @@ class ProgressRecord(msgspec.Struct, frozen=True):
     """Whether no edge has come since the epoch."""
     edges: int | None = None
     """The pairs in the graph at `offsets`."""
+    total_weight: float | None = None
     labels_topic: tuple[str | None, PartitionOffsets] | None = None
     """The id and the first offsets of the labels topic when it was last known to be in order."""
     version: int = PROGRESS_VERSION

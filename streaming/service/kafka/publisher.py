@@ -15,6 +15,7 @@ from warmcut.streaming.service.kafka.broker import Broker
 from warmcut.streaming.service.kafka.compat import Message, is_timeout_too_long
 from warmcut.streaming.service.kafka.published import Label, ProgressRecord, home_of
 from warmcut.streaming.service.kafka.start import PartitionOffsets
+from warmcut.streaming.service.kafka.topics import require_same_ids
 from warmcut.streaming.service.kafka.writer import Writer
 from warmcut.streaming.service.records.rejections import Rejection
 from warmcut.streaming.service.settings import Topics
@@ -56,6 +57,8 @@ class Publisher:
         self.write_rejections(update)
         self.write_events(update)
         self.write_progress(progress)
+        if update.epoch:
+            require_same_ids(self._broker, self._topics, progress)
         self.commit()
 
     def write_labels(self, update: Update) -> None:

@@ -2,9 +2,11 @@
 
 import time
 
+from kafka.errors import KafkaTimeoutError
+
 from warmcut.core.base.errors import Option
 from warmcut.streaming.service.errors import ServiceError
-from warmcut.streaming.service.kafka.broker import Broker
+from warmcut.streaming.service.kafka.broker import PATIENCE, Broker
 from warmcut.streaming.service.kafka.reader import Reader, Record
 from warmcut.streaming.service.kafka.start import Extent, PartitionOffsets, StartFrom
 from warmcut.streaming.service.logs import log
@@ -101,9 +103,16 @@ class EdgeSource:
     """Polls the partitions that the topic had when it ended at `ends`."""
 
     def __init__(
-        self, reader: Reader, topic: str, offsets: PartitionOffsets, ends: PartitionOffsets
+        self,
+        broker: Broker,
+        reader: Reader,
+        topic: str,
+        offsets: PartitionOffsets,
+        ends: PartitionOffsets,
     ) -> None:
-        self._reader = reader
+        self._broker, self._reader, self._topic = broker, reader, topic
+        self._idle_seconds = 0.0
+        self._behind: PartitionOffsets = {}
         self.ends_at_start = ends
         self._busy_until = 0.0
         self._is_behind = False
@@ -112,6 +121,7 @@ class EdgeSource:
 
     def poll(self) -> list[Record]:
         """The next records, or none after a short wait. `offsets` then points past them."""
+        began = time.monotonic()
         by_partition, ends = self._reader.poll(), self._reader.ends()
         moving = [p for p, end in ends.items() if p in by_partition or self.offsets[p] < end]
         self.offsets = self.offsets | {p: self._reader.position(p) for p in moving}
@@ -120,7 +130,17 @@ class EdgeSource:
         sizes = (len(record.value or b"") for record in polled)
         if len(polled) >= _BACKLOG_RECORDS or sum(sizes) >= _BACKLOG_BYTES:
             self._busy_until = time.monotonic() + _BUSY_SECONDS
+        self._idle_seconds += 0 if polled else time.monotonic() - began
+        if self._idle_seconds > PATIENCE:
+            self._require_progress()
         return polled
+
+    def _require_progress(self) -> None:
+        """A client that has stopped fetching looks just like a quiet topic, so ask another."""
+        if self._behind.items() & self.offsets.items():
+            raise KafkaTimeoutError(f"reading {self._topic!r} makes no progress")
+        ends, self._idle_seconds = self._broker.extent(self._topic).end, 0.0
+        self._behind = {p: at for p, at in self.offsets.items() if at < ends.get(p, 0)}
 
     @property
     def backlog(self) -> bool:

@@ -8,6 +8,7 @@ from kafka import errors
 
 from warmcut.streaming.service.errors import TopicsChanged
 from warmcut.streaming.service.kafka.broker import Broker
+from warmcut.streaming.service.kafka.published import ProgressRecord
 from warmcut.streaming.service.kafka.source import is_same_topic
 from warmcut.streaming.service.kafka.start import PartitionOffsets
 from warmcut.streaming.service.logs import log
@@ -69,6 +70,14 @@ def shapes(broker: Broker, topics: Topics) -> dict[str, Shape]:
     names = topics.edges, *topics.outputs
     described, configs = broker.describe(*names), broker.configs(*names)
     return {name: Shape(*found, configs[name].get(POLICY)) for name, found in described.items()}
+
+
+def require_same_ids(broker: Broker, topics: Topics, progress: ProgressRecord) -> None:
+    """For an epoch, which cannot wait for `watch`: in a new topic, it would not be whole."""
+    ids = {name: found[0] for name, found in broker.describe(topics.edges, topics.labels).items()}
+    labels_id = progress.labels_topic and progress.labels_topic[0]
+    if ids != {topics.edges: progress.topic_id, topics.labels: labels_id}:
+        raise TopicsChanged(f"the topic {topics.labels!r} or {topics.edges!r} was recreated")
 
 
 def watch(

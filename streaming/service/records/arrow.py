@@ -17,19 +17,20 @@ from warmcut.streaming.service.records.edge import (
     MAX_ROWS,
     check_not_ahead,
 )
-from warmcut.streaming.service.records.layout import RECORD_TIME, Layout
+from warmcut.streaming.service.records.layout import RECORD_TIME, Layout, Unseen
 
 STREAM_START = b"\xff\xff\xff\xff"
 
 
 class ArrowReader:
-    def __init__(self, layout: Layout, timed: bool) -> None:
-        self._layout = layout
+    def __init__(self, layout: Layout, timed: bool, unseen: Unseen) -> None:
+        self._layout, self._unseen = layout, unseen
         self._paths = layout.paths(timed)
 
     def read(self, record: Record, value: bytes) -> pa.Table:
         try:
             table = self._selected(open_table(value))
+            self._unseen.note(dict.fromkeys(table.column_names))
             columns = {
                 name: table[path]
                 for name, path in self._paths.items()

@@ -19,7 +19,8 @@ from warmcut.streaming.service.records.arrow import STREAM_START, ArrowReader
 from warmcut.streaming.service.records.connect import joined_id, key_columns, key_text, typed
 from warmcut.streaming.service.records.edge import MAX_RECORD_BYTES, Edge, IfHeld
 from warmcut.streaming.service.records.json import JsonReader
-from warmcut.streaming.service.records.layout import Layout
+from warmcut.streaming.service.records.keys import KeyCheck, Place
+from warmcut.streaming.service.records.layout import Layout, Unseen
 from warmcut.streaming.service.records.rejections import Rejection
 from warmcut.streaming.service.records.rows import RowReader
 
@@ -41,6 +42,8 @@ class Decoded:
     """Records without an edge: filtered out, or about something else."""
     dependent: dict[int, list[Edge]] = field(default_factory=dict)
     """By their place in `batches`, the rows of those whose effect depends on the graph."""
+    unseen: dict[str, str] = field(default_factory=dict)
+    """The paths of the named fields that no record has had since the decoder was made."""
 
     @property
     def rows(self) -> int:
@@ -55,10 +58,11 @@ class Decoded:
 
 
 class Decoder:
-    """Decoding changes nothing, and gives the same answer for a record every time.
+    """Decoding leaves the graph alone, and gives the same rows for a record every time.
 
-    `compacted` and `earlier_ids` are as for `RowReader`. On a compacted topic, a record that
-    another edge's could replace raises `ServiceError`, unless `allow_gap` is given.
+    `compacted` and `earlier_ids` are as for `RowReader`, and `latest` as for `KeyCheck`. A record
+    that could replace another edge's, by compaction or by their key, raises `ServiceError`, unless
+    `allow_gap` is given.
     """
 
     def __init__(
@@ -69,15 +73,20 @@ class Decoder:
         compacted: bool = False,
         allow_gap: bool = False,
         earlier_ids: str | None = None,
+        latest: Place | None = None,
     ) -> None:
         self._live = live
         self._timed = live.settings.window is not None
         self._is_plain = layout.format == "plain"
         # Neo4j's connector keys a record by its element, or by all of itself.
         self._checks_keys = compacted and not allow_gap and layout.format != "neo4j"
-        self._changes = RowReader(layout, self._timed, self._checks_keys, earlier_ids)
-        self._json = JsonReader(layout, self._timed, self._changes)
-        self._arrow = ArrowReader(layout, self._timed)
+        sees_deletes = layout.format == "debezium" and "op" not in layout.where
+        keys = KeyCheck(live, compacted, latest) if sees_deletes and not allow_gap else None
+        self._keys = keys
+        self._unseen = unseen = Unseen(layout)
+        self._changes = RowReader(layout, self._timed, self._checks_keys, earlier_ids, unseen, keys)
+        self._json = JsonReader(layout, self._timed, self._changes, unseen)
+        self._arrow = ArrowReader(layout, self._timed, unseen)
 
     def decode(self, records: Sequence[Record]) -> Decoded:
         if not self._checks_keys and (edges := self._json.read_if_simple(records)):
@@ -86,6 +95,8 @@ class Decoder:
         decoded = Decoded()
         good: list[_Read] = []
         for record in records:
+            if self._keys:
+                self._keys.reach(record)
             try:
                 rows = self._rows(record)
                 if self._checks_keys and record.value:
@@ -97,8 +108,11 @@ class Decoder:
                 good.append((record, rows))
             else:
                 decoded.skipped += 1
+        if self._keys:
+            self._keys.end_poll()
         for _, run in groupby(good, lambda read: getattr(read[1], "schema", None)):
             self._add_run(list(run), decoded)
+        decoded.unseen = self._unseen.paths
         return decoded
 
     def _rows(self, record: Record) -> Any:

@@ -20,7 +20,7 @@ from warmcut.streaming.service.records.edge import (
     check_not_ahead,
     seconds_of,
 )
-from warmcut.streaming.service.records.layout import RECORD_TIME, Layout, lookup, matches
+from warmcut.streaming.service.records.layout import RECORD_TIME, Layout, Unseen, lookup, matches
 from warmcut.streaming.service.records.rows import RowReader
 
 _STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
@@ -32,8 +32,8 @@ _decode_edge = msgspec.json.Decoder(Edge).decode
 
 
 class JsonReader:
-    def __init__(self, layout: Layout, timed: bool, rows: RowReader) -> None:
-        self._layout = layout
+    def __init__(self, layout: Layout, timed: bool, rows: RowReader, unseen: Unseen) -> None:
+        self._layout, self._unseen = layout, unseen
         self._paths = layout.paths(timed)
         self._timed, self._per_second = timed, UNITS[layout.time_unit]
         self._rows = rows
@@ -81,6 +81,7 @@ class JsonReader:
             if not is_plain or self._rows.is_row(record.key, message):
                 edges += self._rows.read(record.key, message)
             elif matches(message, self._layout.where):
+                self._unseen.note(message)
                 row = {name: lookup(message, path) for name, path in self._paths.items()}
                 edges.append(msgspec.convert(row, Edge))
         return edges

@@ -8,6 +8,7 @@ from warmcut.adapters.options import ROLES
 from warmcut.core.base.errors import InputError
 
 FORMATS = ("plain", "debezium", "neo4j")
+OPTIONAL = ("weight", "id", "op")
 RECORD_TIME = "@record"
 """As the path of `time`: the timestamp of the Kafka record."""
 
@@ -39,6 +40,19 @@ class Layout:
         return {name: path for name, path in paths.items() if path and not unread.get(name)}
 
 
+class Unseen:
+    """The fields that were named, that an edge can do without, and that no row has had yet."""
+
+    def __init__(self, layout: Layout) -> None:
+        named = layout.fields.keys() & OPTIONAL
+        self.paths = {name: path for name, path in layout.paths(False).items() if name in named}
+
+    def note(self, row: dict[str, Any]) -> None:
+        if self.paths:
+            absent = (item for item in self.paths.items() if lookup(row, item[1]) is None)
+            self.paths = {name: path for name, path in absent if not is_null(row, path)}
+
+
 def lookup(value: Any, path: str) -> Any:
     """The value at a dotted path through objects and arrays, or None.
 
@@ -55,6 +69,15 @@ def lookup(value: Any, path: str) -> Any:
         else:
             return None
     return value
+
+
+def is_null(row: dict[str, Any], path: str) -> bool:
+    """Whether the row says that there is nothing at `path`, rather than having no such field."""
+    parent, _, last = path.rpartition(".")
+    if path in row or not parent:
+        return path in row
+    holder = lookup(row, parent)
+    return last in holder if isinstance(holder, dict) else holder is None and is_null(row, parent)
 
 
 def matches(value: Any, where: Mapping[str, list[str]]) -> bool:

@@ -61,11 +61,10 @@ def mismatch(layout: Layout, records: Sequence[Record], last: Rejection) -> str:
     """Why one of `records` was rejected, with the fields that were expected and seen."""
     sample = next(r for r in records if (r.partition, r.offset) == (last.partition, last.offset))
     paths = layout.paths(timed=False)
-    seen = ", ".join(repr(name[:80]) for name in _fields_in(sample.value or b"")) or "no fields"
     return (
         f"{last.reason}. Expected the "
         f"fields {paths['source']!r} and {paths['target']!r} in the format {layout.format}, "
-        f"and saw {seen}. See {Option('field').flag} and {Option('format').flag}"
+        f"and saw {fields_of(sample)}. See {Option('field').flag} and {Option('format').flag}"
     )
 
 
@@ -74,6 +73,10 @@ def summary(layout: Layout, records: Sequence[Record], rejected: Sequence[Reject
     is_nearly_all = len(rejected) >= NEARLY_ALL * len(records)
     why = mismatch(layout, records, rejected[-1]) if is_nearly_all else rejected[-1].reason
     return f"{len(rejected)} of {len(records)} records were rejected ({why})"
+
+
+def fields_of(record: Record) -> str:
+    return ", ".join(repr(name[:80]) for name in _fields_in(record.value or b"")) or "no fields"
 
 
 def _fields_in(value: bytes) -> list[str]:

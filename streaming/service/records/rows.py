@@ -11,7 +11,15 @@ from warmcut.streaming.service.records import changes, connect
 from warmcut.streaming.service.records.changes import Change
 from warmcut.streaming.service.records.connect import Row
 from warmcut.streaming.service.records.edge import Edge, IfHeld, id_by_ends
-from warmcut.streaming.service.records.layout import BY_ENDS, Layout, lookup, matches
+from warmcut.streaming.service.records.keys import KeyCheck
+from warmcut.streaming.service.records.layout import (
+    BY_ENDS,
+    Layout,
+    Unseen,
+    is_null,
+    lookup,
+    matches,
+)
 
 _ENDS = "source", "target"
 
@@ -23,11 +31,19 @@ class RowReader:
         compacted: Whether the topic is, so that any key, and not only one with columns, is a row's.
         earlier_ids: The column, or `BY_ENDS`, by which the graph may still know a row that came
             from an export, or from a release that did not go by keys.
+        keys: Checks that keys tell rows apart.
     """
 
     def __init__(
-        self, layout: Layout, timed: bool, compacted: bool, earlier_ids: str | None
+        self,
+        layout: Layout,
+        timed: bool,
+        compacted: bool,
+        earlier_ids: str | None,
+        unseen: Unseen,
+        keys: KeyCheck | None,
     ) -> None:
+        self._unseen, self._keys = unseen, keys
         self._layout, self._compacted, self._earlier_ids = layout, compacted, earlier_ids
         self._paths = {name: path for name, path in layout.paths(timed).items() if name != "op"}
         self._id_path = self._paths.get("id", "")
@@ -86,6 +102,10 @@ class RowReader:
         on_row = {p: values for p, values in self._where.items() if p not in on_event}
         if not matches(change.envelope, on_event) or self._changes_nothing(change, on_row):
             return []
+        if self._unseen.paths and change.after:
+            # An update of a MongoDB document has been given nulls for what it lacks.
+            is_new = change.op != "u"
+            self._unseen.note({n: v for n, v in change.after.items() if is_new or v is not None})
         unsent = {path for path in on_row if connect.is_unsent(lookup(change.after, path))}
         sent = {path: values for path, values in on_row.items() if path not in unsent}
         added = self._edge(change, change.after, sent)
@@ -101,6 +121,12 @@ class RowReader:
             rows = [removed and removed | {"op": "delete"}, added]
             return [msgspec.convert(row, Edge, strict=False) for row in rows if row]
         earlier = self._earlier(change, edge_id, raw, columns)
+        # Where no key names the row, no delete is sent when its id changes.
+        was = self._id(columns, key, change.before) if change.op == "u" and change.before else None
+        if was not in (None, edge_id):
+            earlier += self._edges(Change("d", change.before, None), key)
+        if self._keys:
+            self._keys.note(str(edge_id), change)
         if self._came_without_id(change, key) and (
             old := self._edge(change, change.before, on_row)
         ):
@@ -133,7 +159,7 @@ class RowReader:
                 raise RecordError(f"the {name} was not sent: the table needs REPLICA IDENTITY FULL")
         if empty := [end for end in _ENDS if edge[end] is None]:
             for end in empty:
-                if not _is_null(row, self._paths[end]):
+                if not is_null(row, self._paths[end]):
                     raise RecordError(f"the {end} is missing: the row has no {self._paths[end]!r}")
             return None
         if self._by_commit and edge.get("time") is None:
@@ -175,18 +201,9 @@ class RowReader:
             names = [own, raw.get(self._earlier_ids, own)]
         elif len(raw) != 1:
             names = [msgspec.json.encode([*raw.values()]).decode()]
-        elif _is_null(old, self._earlier_ids) or (is_guess and not self._compacted):
+        elif is_null(old, self._earlier_ids) or (is_guess and not self._compacted):
             names = []
         else:
             names = [*raw.values(), *columns.values()]
         texts = {str(name) for name in names} - {str(edge_id)}
         return [IfHeld(op="delete", id=text, now=edge_id) for text in sorted(texts)]
-
-
-def _is_null(row: Row, path: str) -> bool:
-    """Whether the row says that there is nothing at `path`, rather than having no such field."""
-    parent, _, last = path.rpartition(".")
-    if path in row or not parent:
-        return path in row
-    holder = lookup(row, parent)
-    return last in holder if isinstance(holder, dict) else holder is None and _is_null(row, parent)

@@ -1,7 +1,9 @@
 """Change events of Debezium and Neo4j as edges. No broker is needed."""
 
+import random
+
 import pytest
-from messages import NOW, edge, envelope, read, relationship
+from messages import NOW, edge, envelope, read, records, relationship
 
 from warmcut.adapters.files.read import read_edges
 from warmcut.adapters.options import GraphOptions
@@ -10,6 +12,8 @@ from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.checkpoints import ServiceState
 from warmcut.streaming.service.errors import ServiceError
 from warmcut.streaming.service.export import load_export
+from warmcut.streaming.service.records.decoder import Decoder
+from warmcut.streaming.service.records.keys import SharedKeyError
 from warmcut.streaming.service.records.layout import Layout
 
 FOLLOWS = Layout("debezium", {"source": "a", "target": "b"})
@@ -207,6 +211,65 @@ def test_the_tombstone_of_another_table_deletes_nothing():
     layout = Layout("debezium", FOLLOWS.fields, {"source.table": ["follows"]})
     messages = [envelope("c", after=ROW), envelope("d", ROW, table="users"), None]
     assert read([({"id": 7}, message) for message in messages], layout) == ({"1-2": 1}, [])
+
+
+def logged(op, key, place, b=None, snapshot="false"):
+    event = envelope(op, after=None if op == "d" else {"a": key, "b": b})
+    event["source"] |= {"lsn": place, "snapshot": snapshot}
+    return {"a": key}, event
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        [logged("c", 1, 10, b=2), logged("c", 1, 11, b=3)],
+        [logged("r", 1, 10, b=2, snapshot="first"), logged("r", 1, 10, b=3, snapshot="true")],
+        [logged("r", 1, 10, b=2, snapshot="last"), logged("c", 1, 11, b=3)],
+        [logged("u", 1, 10, b=2), logged("c", 1, 11, b=3)],
+    ],
+)
+@pytest.mark.parametrize("compacted", [False, True])
+def test_rows_that_share_a_key_are_refused(messages, compacted):
+    with pytest.raises(SharedKeyError, match=r'key \["1"\].*message.key.columns'):
+        read(messages, FOLLOWS, topic={"compacted": compacted})
+    assert read(messages, FOLLOWS, topic={"allow_gap": True}) == ({"1-3": 1}, [])
+
+
+def test_a_key_that_is_shared_across_a_restart():
+    live, saved = LiveClustering(text_ids=True), {"latest": []}
+    for _ in "first", "repeat":
+        read([logged("c", 1, 10, b=2), logged("c", 4, 11, b=5)], FOLLOWS, live, saved)
+    read([logged("d", 4, 12), logged("c", 4, 13, b=6)], FOLLOWS, live, saved)
+    with pytest.raises(SharedKeyError):
+        read([logged("c", 1, 14, b=3)], FOLLOWS, live, saved)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_repeats_snapshots_and_restarts_are_not_taken_for_shared_keys(seed):
+    rng, table, log, messages = random.Random(seed), {}, [], []
+    for place in range(100):
+        key, b = rng.randrange(4), rng.randrange(10, 20)
+        op = rng.choice("ud") if key in table else "c"
+        table = {k: end for k, end in (table | {key: b}).items() if (k, op) != (key, "d")}
+        log.append(logged(op, key, place, b))
+        messages += log[-rng.choice([1, 1, 1, 5, 20]) :]
+        if rng.random() < 0.1:
+            messages += [logged("r", k, place, end, "true") for k, end in table.items()]
+    live, saved = LiveClustering(text_ids=True), {"latest": []}
+    for first in range(0, len(messages), 50):
+        found = read(messages[first : first + 50], FOLLOWS, live, saved)
+    assert found == read([edge(key, end) for key, end in table.items()])
+
+
+def test_a_delete_that_compaction_took_is_not_taken_for_a_shared_key():
+    first, _, last = records([logged("c", 1, 10, b=2), logged("d", 1, 11), logged("c", 1, 12, b=3)])
+    decoder = Decoder(FOLLOWS, LiveClustering(text_ids=True), compacted=True)
+    assert not decoder.decode([first, last]).rejections
+
+
+def test_a_row_without_a_key_whose_id_changes():
+    messages = [envelope("c", after=ROW), envelope("u", ROW, ROW | {"id": 8, "b": 3})]
+    assert read(messages, FOLLOWS) == ({"1-3": 1}, [])
 
 
 def test_documents_of_mongodb():

@@ -12,6 +12,8 @@ from messages import NOW, edge, envelope, read, records, relationship
 from msgspec.json import encode
 
 from warmcut.adapters.options import ROLES
+from warmcut.streaming.live import LiveClustering
+from warmcut.streaming.service.records.decoder import Decoder
 from warmcut.streaming.service.records.layout import FORMATS, Layout
 from warmcut.streaming.service.records.rejections import summary
 
@@ -175,6 +177,22 @@ def test_nested_paths_and_filters_work_on_json_and_arrow():
     expected = ({"0-1": 2, "0-2": 2}, [])
     assert read([*rows, {"kind": "login"}], layout) == expected
     assert read([arrow(**pa.Table.from_pylist(rows).to_pydict())], layout) == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "message"),
+    [
+        ("plain", edge(1, 2, n=None)),
+        ("plain", arrow(source=[1], target=[2], n=[2])),
+        ("debezium", envelope("c", after=edge(1, 2, n=None))),
+        ("debezium", ({"id": 1}, envelope("u", after=json.dumps(edge(1, 2, n=2))))),
+        ("neo4j", relationship("c", "5:1", "b", after={"n": 2})),
+    ],
+)
+def test_a_named_field_that_no_record_has_is_noticed(kind, message):
+    for path, unseen in ("n", {}), ("m", {"weight": "m"}):
+        decoder = Decoder(Layout(kind, {"weight": path}), LiveClustering(text_ids=True))
+        assert decoder.decode(records([message])).unseen == unseen
 
 
 def test_a_window_reads_times_of_every_kind_and_refuses_the_future():

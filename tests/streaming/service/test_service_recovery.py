@@ -181,6 +181,35 @@ def test_a_second_instance_with_a_typo_changes_nothing(stream, layout, message, 
     assert stream.labels(stream.epoch(total_weight=21)) == before
 
 
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [({"weight": "wieght"}, "the field 'wieght'"), ({"weight": ""}, "weigh 10, against 50")],
+)
+def test_a_second_instance_with_other_weights_changes_nothing(stream, fields, message):
+    stream.create().send(clique(A, weight=5))
+    stream.serve()
+    stream.epoch(total_weight=50)
+    second = stream.serve(state=stream.folder / "other", layout=Layout(fields=fields))
+    assert message in str(second.failure())
+    stream.send([{"source": 0, "target": 1}])
+    stream.epoch(total_weight=51)
+
+
+def test_a_field_that_no_record_has_stops_every_start_until_it_is_called_optional(stream):
+    live, layout = LiveClustering(text_ids=True), Layout(fields={"op": "action"})
+    live.add_edges([0], [1])  # as from an export, so that the first checkpoint holds rows
+    service = stream.create().serve(live, layout=layout).ready()
+    stream.send([clique(B, acton="delete")])
+    assert "(one has 'source', 'target', 'acton')" in str(service.failure())
+    assert "--optional-field op" in with_flags(stream.serve(layout=layout).failure())
+    service = stream.serve(layout=layout, optional_fields=["op"])
+    stream.epoch(edges=11)
+    service.stop()
+    stream.serve(layout=layout).ready()
+    stream.send([clique(C)])
+    stream.epoch(edges=21)
+
+
 def test_a_checkpoint_from_before_keys_named_edges_honours_deletes(stream):
     layout, row = Layout("debezium"), {"id": 7, "source": 1, "target": 2}
     stream.create().send([{"op": "c", "after": row | {"id": n, "target": n}} for n in (7, 8)])
@@ -230,6 +259,27 @@ def test_a_poll_that_never_returns_leads_to_a_new_connection(stream, monkeypatch
     stream.send(clique(B))
     assert len(stream.labels(stream.epoch(total_weight=20))) == 10
     released.set()
+
+
+def test_a_client_that_stops_fetching_leads_to_a_new_connection(stream, monkeypatch):
+    stream.create().send(clique(A))
+    stream.serve()
+    stream.epoch(total_weight=10)
+    poll, stalled = KafkaConsumer.poll, []
+
+    def stalling(consumer, *arguments, **options):
+        if not stalled and threading.current_thread() is not threading.main_thread():
+            stalled.append(consumer)
+        if consumer not in stalled:
+            return poll(consumer, *arguments, **options)
+        time.sleep(0.05)
+        return {}
+
+    monkeypatch.setattr("warmcut.streaming.service.kafka.source.PATIENCE", 0.3)
+    monkeypatch.setattr(KafkaConsumer, "poll", stalling)
+    eventually(lambda: stalled)
+    stream.send(clique(B))
+    assert len(stream.labels(stream.epoch(total_weight=20))) == 10
 
 
 def test_a_second_instance_is_refused_the_folder_and_fences_the_first(stream):
