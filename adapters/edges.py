@@ -88,14 +88,22 @@ class EdgeTable:
             return meaning
         return replace(meaning, source_type=self.types[0], target_type=self.types[1])
 
-    def refuse_change_log(self, repeats: str) -> None:
+    def refuse_change_log(self, names: ColumnNames, repeats: str) -> None:
         """As plain edges, a delete or an upsert would count as one more edge."""
-        operations = set(map(operation, _distinct(self.columns.get("op", []))))
+        values = _distinct(self.columns.get("op", []))
+        operations = set(map(operation, values))
         advice = "so this is a change log: replay it instead"
         if operations & {DELETE, DELETE_NODE}:
             raise InputError(f"the op column holds deletes, {advice}")
-        if None not in operations and self._ids_matter(repeats):
-            otherwise = ", or pass ", Option("id", False), " to count every row"
+        otherwise = ", or pass ", Option("id", False), " to count every row"
+        if None in operations and names.id is not False:
+            unknown = min(repr(value) for value in values if operation(value) is None)
+            raise InputError(
+                f"cannot tell whether {unknown:.40} in the op column adds an edge or deletes one. "
+                "Write insert or delete there and replay the table",
+                *otherwise,
+            )
+        if self._ids_matter(repeats):
             raise InputError(f"rows replace each other by their id, {advice}", *otherwise)
 
     def refuse_unasked_ids(self, names: ColumnNames, repeats: str | None = None) -> None:

@@ -57,7 +57,7 @@ def row_edges(rows: Sequence[Any], weight: str | None) -> EdgeTable:
 
 def from_edges(edges: EdgeTable, meaning: GraphOptions, names: ColumnNames) -> Graph:
     """The graph of a checked table, with the nodes to ignore still in it."""
-    edges.refuse_change_log(meaning.repeats)
+    edges.refuse_change_log(names, meaning.repeats)
     edges.refuse_two_kinds(names, meaning)
     require_room(0, len(edges))
     source, target, types = edges.columns["source"], edges.columns["target"], meaning.types

@@ -53,7 +53,7 @@ def load(
     report("reading edges", 0.0)
     kinds: list[str | None] = list(dict.fromkeys(meaning.types or [None]))
     roles = choose_roles(list(frame.columns), asked, stream=False)
-    _digest_of_changes(frame, roles).refuse_change_log(meaning.repeats)
+    _digest_of_changes(frame, roles).refuse_change_log(asked, meaning.repeats)
     roles.pop("id", None)
     wanted = frame[list(dict.fromkeys(roles.values()))]
     read = delayed(partial(on_worker, _read_part))

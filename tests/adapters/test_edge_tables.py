@@ -108,15 +108,19 @@ def test_a_change_log_is_replayed_and_never_added_up(given, columns, edges):
     assert last_epoch(log)["edges"] == edges
 
 
-@pytest.mark.parametrize(
-    "columns",
-    [
-        {"op": ["insert", None, "upsert"], "id": ["e", "", ""], "weight": [1, None, 1]},
-        {"op": ["read", "write", "read"], "id": [1, 1, 1]},
-    ],
-)
-def test_an_op_column_that_takes_nothing_back_is_no_obstacle(given, columns):
+def test_an_op_column_that_takes_nothing_back_is_no_obstacle(given):
+    columns = {"op": ["insert", None, "upsert"], "id": ["e", "", ""], "weight": [1, None, 1]}
     assert to_graph(given(PATH.assign(**columns))).total_weight == 3
+
+
+@pytest.mark.parametrize(
+    "op", [[*"cud"], [None, None, "remove"], [1, 1, -1], ["read", "write", "read"]]
+)
+def test_an_op_that_may_be_a_delete_counts_only_when_asked(given, op):
+    table = given(PATH.assign(op=op, id=1))
+    with pytest.raises(InputError, match=r"cannot tell whether .* id=False"):
+        to_graph(table)
+    assert to_graph(table, id=False).total_weight == 3
 
 
 def test_a_named_time_column_is_no_end(given):
