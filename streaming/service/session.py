@@ -142,15 +142,16 @@ class Session:
     def _publish(self, update: Update) -> None:
         began = time.monotonic()
         update.rejections, self._rejections = self._rejections, []
-        stats = self._live.stats()
+        # Before the first epoch, asking would cluster a backlog's graph halfway, and in vain.
+        stats = self._live.stats() if self._live.epoch else None
         progress = replace(
             self._connection.progress,
             offsets=self._source.offsets,
             epoch=self._live.epoch,
             next_cluster=self._live.next_cluster,
             settled=not self._live.stale,
-            edges=stats.edges,
-            total_weight=stats.total_weight,
+            edges=stats.edges if stats else None,
+            total_weight=stats.total_weight if stats else None,
         )
         self._connection.publisher.publish(update, progress)
         self._last_commit = time.monotonic()

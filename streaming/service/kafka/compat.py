@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from functools import partialmethod
+from functools import lru_cache, partialmethod
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaProducer, TopicPartition, errors
@@ -16,6 +16,7 @@ from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
 from kafka.producer.producer_batch import ProducerBatch
 from kafka.protocol.metadata import MetadataRequest
 from kafka.record import MemoryRecordsBuilder
+from kafka.record.util import encode_varint
 
 from warmcut.streaming.service.logs import log
 
@@ -195,6 +196,40 @@ class BatchProducer(KafkaProducer):  # type: ignore[misc]
         while message is not None:
             records = MemoryRecordsBuilder(_RECORD_FORMAT, self.config["compression_attrs"], size)
             batch = ProducerBatch(place, records)
-            first, append = batch.try_append(now, *message, []), records.append
-            message = next((m for m in left if append(now, m[0], m[1], ()) is None), None)
+            first = batch.try_append(now, *message, [])
+            message = _fill(records, left, size)
             yield batch, first
+
+
+def _fill(records: Any, messages: Iterator[Message], size: int) -> Message | None:
+    """`records.append` with its first record's time, in a third of the time that takes.
+
+    Gives the first message for which there was no room.
+    """
+    builder, count, left_over = records._builder, records._next_offset, None
+    buffer = builder._buffer
+    for key, value in messages:
+        # Attributes, the time and offset within the batch, the key, the value, and no headers.
+        body = b"\0\0%b%b%b%b%b\0" % (
+            _varint(count),
+            _varint(-1 if key is None else len(key)),
+            key or b"",
+            _varint(-1 if value is None else len(value)),
+            value or b"",
+        )
+        record = _varint(len(body)) + body
+        if len(buffer) + len(record) > size:
+            left_over = key, value
+            break
+        buffer += record
+        count += 1
+    records._next_offset = builder._num_records = count
+    builder._last_offset = count - 1
+    return left_over
+
+
+@lru_cache(maxsize=1 << 16)
+def _varint(number: int) -> bytes:
+    encoded = bytearray()
+    encode_varint(number, encoded.append)
+    return bytes(encoded)

@@ -8,9 +8,11 @@ from pkgutil import resolve_name
 
 import pytest
 from kafka.net.sasl.oauth import AbstractTokenProvider
+from kafka.record import MemoryRecordsBuilder
 
 from warmcut.core.base.errors import InputError
 from warmcut.streaming.service.kafka.clients import checked_options
+from warmcut.streaming.service.kafka.compat import _fill
 from warmcut.streaming.service.settings import BrokerSettings
 
 # The checksum of the source that compat.py was written against. When one fails, read the new
@@ -23,12 +25,14 @@ INTERNALS = {
     "net.connection:KafkaConnection": 3499234478,
     "net.manager:KafkaConnectionManager": 2980894529,
     "net.selector:NetworkSelector.close": 1985294715,
+    "net.transport:KafkaSSLTransport": 588224615,
     "net.transport:KafkaTCPTransport": 1875667290,
     "producer.kafka:KafkaProducer.send": 3987022291,
     "producer.producer_batch:ProducerBatch": 2756893471,
     "producer.record_accumulator:RecordAccumulator": 368281644,
     "producer.sender:Sender._maybe_send_pending_request": 3081913432,
     "producer.transaction_manager:InitProducerIdHandler": 3454044450,
+    "record.default_records:DefaultRecordBatchBuilder": 1858729905,
     "record.memory_records:MemoryRecordsBuilder": 1583664409,
 }
 
@@ -36,6 +40,20 @@ INTERNALS = {
 @pytest.mark.parametrize(("name", "checksum"), INTERNALS.items())
 def test_the_internals_of_the_client_are_as_they_were(name, checksum):
     assert zlib.crc32(inspect.getsource(resolve_name(f"kafka.{name}")).encode()) == checksum
+
+
+@pytest.mark.parametrize("size", [70, 500, 20_000, 1 << 20])
+def test_a_batch_is_filled_byte_for_byte_as_the_client_would(size):
+    parts = [None, b"", b"%b", b"k" * 64, b"v" * 9000]
+    messages = [(key, value) for key in parts for value in parts] * 4
+    ours, theirs = (MemoryRecordsBuilder(2, 0, size) for _ in range(2))
+    for records in ours, theirs:
+        records.append(5, b"first", None)
+    left_over = next((m for m in messages if theirs.append(5, *m) is None), None)
+    assert _fill(ours, iter(messages), size) == left_over
+    for records in ours, theirs:
+        records.close()
+    assert (ours.buffer(), ours.next_offset()) == (theirs.buffer(), theirs.next_offset())
 
 
 def test_one_module_holds_every_use_of_the_internals():

@@ -122,6 +122,17 @@ def test_births_and_deaths_under_a_window_with_typed_nodes(stream, tmp_path):
     assert len(pq.read_table(tmp_path / "features.parquet")) == 4
 
 
+def test_a_backlog_is_not_clustered_before_its_first_epoch(stream, monkeypatch):
+    live = LiveClustering(text_ids=True)
+    stats, asked = live.stats, []
+    monkeypatch.setattr("warmcut.streaming.service.session._HEARTBEAT_SECONDS", 0)
+    monkeypatch.setattr(live, "stats", lambda: asked.append(live.epoch) or stats())
+    stream.create().send(TWO_CLIQUES)
+    stream.serve(live, options={"max_poll_records": 5})
+    stream.epoch(edges=21)
+    assert set(asked) == {1}
+
+
 def test_a_hub_is_left_out_and_named(stream):
     stream.create().send(TWO_CLIQUES + [{"source": "null", "target": n} for n in LEFT + RIGHT])
     stream.serve(LiveClustering(max_degree=8, text_ids=True))
