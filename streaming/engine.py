@@ -7,10 +7,13 @@ the first question that needs it.
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
+from warmcut.adapters.options import spellings
 from warmcut.adapters.results.given import Given, check_pins
 from warmcut.core.base.arrays import Flags, Offsets
 from warmcut.core.base.errors import TooLargeError
@@ -25,6 +28,7 @@ from warmcut.streaming.graph.store import EdgeStore
 from warmcut.streaming.history import History
 from warmcut.streaming.labels.events import Event
 from warmcut.streaming.labels.membership import Membership
+from warmcut.streaming.labels.mending import make_whole
 from warmcut.streaming.labels.published import PublishedLabels
 from warmcut.streaming.labels.reclusterer import Reclusterer
 from warmcut.streaming.labels.warm import WarmFeatures
@@ -40,6 +44,7 @@ class _Lock:
 
     def __init__(self) -> None:
         self._lock, self.failure = threading.RLock(), ""
+        self.unfinished: Callable[[], None] | None = None  # a change that the next caller ends
 
     def __enter__(self) -> None:
         self._lock.acquire()
@@ -48,6 +53,16 @@ class _Lock:
             raise RuntimeError(
                 f"a change of this live graph failed halfway ({self.failure}): load its last save"
             )
+        if finish := self.unfinished:
+            try:
+                with uninterrupted():
+                    self.unfinished = None
+                    finish()
+                    finish = None
+            except BaseException:
+                self.unfinished = finish
+                self._lock.release()
+                raise
 
     def __exit__(self, *_: object) -> None:
         self._lock.release()
@@ -82,11 +97,21 @@ class Engine:
         self.grow()
 
     def change(self, edit: Callable[[EdgeStore], Changes], edits: int, nodes: int = 0) -> None:
-        """Make about this many `edits`, with up to this many new `nodes`, or else none at all."""
+        """Make about this many `edits`, with up to this many new `nodes`, or else none at all.
+
+        Once it has begun it counts as made: if memory runs out, the next call ends it.
+        """
         with self.lock:
             self._require_room(edits, nodes)
-            with self.lock.changing():
-                self._follow(edit(self.store))
+            resume = self.store.resumable(edit)
+            finish = partial(self._finish, resume)
+            with uninterrupted():
+                try:
+                    self._follow(resume())
+                except BaseException as error:
+                    self.lock.unfinished = finish
+                    if not isinstance(error, MemoryError):
+                        raise
 
     def apply(self, batch: Batch) -> None:
         with self.lock:
@@ -142,8 +167,8 @@ class Engine:
 
     def give(self, given: Given, pinned: bool) -> None:
         """Take the user's labels. A cluster of -1 sets a pinned node free."""
-        nodes, clusters = given.spelled_out()
         with self.lock:
+            nodes, clusters = self._with_twins(*given.spelled_out())
             members, k, ids = self.members, self.settings.method.k, self.store.ids_of(nodes)
             slots = self.store.nodes.find(ids)
             others = members.pinned.copy()
@@ -171,6 +196,8 @@ class Engine:
         with self.lock.changing():
             members, slots = self.members, self.store.add_nodes(ids)
             self.grow()
+            if epoch:  # `initial` is for the first alone
+                members.given[~members.pinned] = -1
             self.published.adopt(slots, clusters, provisional)
             usable = (clusters >= 0) & (self._graph.degree[slots] > 0)
             next_id = max(next_cluster, int(clusters.max(initial=-1)) + 1)
@@ -178,7 +205,8 @@ class Engine:
             if len(unplaced):
                 members.place(unplaced)
             members.name_new_clusters()
-            complete = not (len(unplaced) or provisional.any() or (clusters[~usable] >= 0).any())
+            differs = provisional | (members.names(slots) != clusters)
+            complete = not (len(unplaced) or differs.any())
             self.reviewed = settled and complete and self.reclusterer.has_wanted_count()
             self.stale = not self.reviewed
             self.epoch, self.events, self.moved, self.churn = epoch, [], 0, 0.0
@@ -187,6 +215,20 @@ class Engine:
         """Give every part a row for each node."""
         for part in self.features, self.members, self.published:
             part.grow(self.store.nodes.slots)
+
+    def _with_twins(self, nodes: list[Any], clusters: Offsets) -> tuple[list[Any], Offsets]:
+        """A file's pin for 0 is also one for "0". While that has not come, it shares its fate."""
+        members, find = self.members, self.store.nodes.find
+        if not members.pinned.any():
+            return nodes, clusters
+        slots = find(self.store.ids_of(nodes))
+        rows = np.flatnonzero((slots >= 0) & members.pinned[slots]).tolist()
+        pairs = [(row, twin) for row in rows for twin in spellings(nodes[row])[1:]]
+        rows, twins = [row for row, _ in pairs], [twin for _, twin in pairs]
+        found = find(self.store.ids_of(twins))
+        is_twin = (found >= 0) & (members.given[found] == members.given[slots[rows]])
+        is_twin &= ~self._graph.present(found)
+        return [*compress(twins, is_twin), *nodes], np.append(clusters[rows][is_twin], clusters)
 
     def _is_unclustered(self) -> bool:
         """Until the first epoch there are no settled nodes for new ones to follow."""
@@ -215,6 +257,16 @@ class Engine:
                 raise TooLargeError(f"not enough memory for {what}: {limit}") from None
         require_memory(needed, what)
 
+    def _finish(self, resume: Callable[[], Changes]) -> None:
+        """The labels and features may see a change twice, so their sums are taken afresh."""
+        self.store.reindex()
+        changes = resume()
+        self._graph.recount()
+        make_whole(self.members, self.store.nodes.slots)
+        self.features.last.overdue = True
+        self._follow(changes)
+        self.members.recount()
+
     def _follow(self, changes: Changes) -> None:
         self.history.record(changes)
         self.grow()
@@ -236,5 +288,4 @@ class Engine:
         if store.nodes.needs_sweep(early):
             known = self.published.outstanding() | (store.excluded > 0) | (self.members.given >= 0)
             store.nodes.sweep(self._graph.present() | known)
-        if store.edge_ids.needs_sweep(early):
-            store.edge_ids.sweep(store.log.holds())
+        store.edge_ids.reclaim(store.log.holds, 1 / 4 if early else 1 / 2)

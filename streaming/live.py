@@ -36,7 +36,7 @@ class LiveClustering:
     Any thread may call any method. A bad argument or row raises `InputError`, and changes nothing.
 
     Args:
-        k, seed, resolution, min_cluster_size: As in `warmcut.cluster`.
+        k, seed, resolution, min_cluster_size, iterations: As in `warmcut.cluster`.
         repeats, source_type, target_type, bipartite, ignore_nodes: As in `warmcut.to_graph`.
         max_degree: A node that exceeds this many neighbours loses its edges, and gets no more.
         window: Keep only rows later than the latest time less this. A timedelta, or a span such
@@ -68,12 +68,17 @@ class LiveClustering:
         max_degree: int | None = None,
         resolution: float = 1.0,
         min_cluster_size: int = 1,
+        iterations: int | None = None,
         text_ids: bool = False,
         initial: Any = None,
         pinned: Any = None,
     ) -> None:
         method = MethodOptions(
-            k, resolution=resolution, min_cluster_size=min_cluster_size, seed=seed
+            k,
+            resolution=resolution,
+            min_cluster_size=min_cluster_size,
+            seed=seed,
+            iterations=iterations,
         )
         meaning = repeats, source_type, target_type, bipartite, ignore_nodes, max_degree
         self._engine = Engine(LiveSettings(*meaning, window, text_ids, method))

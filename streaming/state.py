@@ -128,6 +128,10 @@ FIELDS = {
     "review.changed_weight": Field("engine.members.changed"),
     "epoch.changed_weight": Field("engine.members.lately", optional=True),
     "review.gathered_weight": Field("engine.members.gathered", optional=True),
+    "components.count": Field("engine.reclusterer.components.count", optional=True),
+    "components.closed_clusters": Field("engine.reclusterer.components.closed", optional=True),
+    "components.touched_nodes": Field("engine.reclusterer.components.touched", optional=True),
+    "components.new_islands": Field("engine.reclusterer.components.islands", optional=True),
     "review.resolution": Field("engine.members.resolution"),
 }
 

@@ -92,6 +92,9 @@ def recluster(
     if not (start.settled | start.pinned).any():
         return proposal, rules.objective
 
+    if fresh.chosen_by == "gap" and (components := _components(level, start, k)) is not None:
+        return components, Objective.modularity(level.volume, start.resolution)
+
     rules = _steady(level, start, fresh, options) if k else rules
     is_forced = rules.objective.penalty > options.resolution / level.volume  # by too high a k
     held, is_clear = _Held.at(level, start, proposal, rules.objective, is_forced)
@@ -300,6 +303,15 @@ def _fresh(level: Level, options: MethodOptions) -> Found:
         labels = level.singletons() % (options.k or level.n)
         return Found(labels, rules.keeping_k() if options.k else rules)
     return compressive(level, options)
+
+
+def _components(level: Level, start: Start, k: int | None) -> Indices | None:
+    """Exactly k components cut nothing, and no cost outweighs that. Only a pin may."""
+    components = level.components_within(np.zeros(level.n, np.int32))
+    if label_count(components) != k:
+        return None
+    labels = start._replace(pinned=np.zeros(level.n, np.bool_)).continued_by(components)
+    return labels if (labels == start.labels)[start.pinned].all() else None
 
 
 def _steady(level: Level, start: Start, fresh: Found, options: MethodOptions) -> Rules:

@@ -163,6 +163,7 @@ _shared_method_options = (
     k_option,
     click.option("--resolution", default=1.0, help="Above 1 gives more and smaller clusters."),
     click.option("--min-cluster-size", default=1, metavar="N", help="Merge smaller clusters."),
+    click.option("--iterations", type=int, metavar="N", help="More give a higher modularity."),
     seed_option,
 )
 live_method_options = bundle("method", MethodOptions, *_shared_method_options)
@@ -182,7 +183,6 @@ method_options = bundle(
         default="compressive",
         show_default=True,
     ),
-    click.option("--iterations", type=int, metavar="N", help="More give a higher modularity."),
     click.option("--sample", callback=_sample, metavar="N|all", help="The nodes given to k-means."),
     click.option(
         "--rounding",

@@ -1,6 +1,7 @@
 """The rows behind each pair's weight, kept so that they can expire or be replaced by their id."""
 
 from collections.abc import Iterator
+from operator import call
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from warmcut.core.base.compiled import bare_kernel
 from warmcut.streaming.graph.editing import Edits
 from warmcut.streaming.graph.hashing import new_table, with_room
 from warmcut.streaming.graph.heap import EXPIRY, count_until
+from warmcut.streaming.graph.journal import Once
 from warmcut.streaming.graph.log_records import (
     ABSENT,
     ARRIVALS,
@@ -21,9 +23,11 @@ from warmcut.streaming.graph.log_records import (
     PAIRS,
     RECORD,
     RECORDS,
+    ROWS,
     TIMED,
     USED,
     Log,
+    Posted,
     SlotBatch,
     close_pair,
     ends,
@@ -59,12 +63,15 @@ class EdgeLog:
 
     def __init__(self) -> None:
         records, record_of = np.zeros(0, RECORD), np.zeros(0, np.int32)
-        self._log = Log(records, new_table(), record_of, np.zeros(0, EXPIRY), np.zeros(9, np.int64))
+        self._log = Log(records, new_table(), record_of, np.zeros(0, EXPIRY), np.zeros(6, np.int64))
         self._log.counts[FREE] = -1
 
-    def holds(self) -> Flags:
+    def grow(self, edge_slots: int) -> None:
+        self._log = self._log._replace(record_of=grown(self._log.record_of, edge_slots, fill=-1))
+
+    def holds(self, slots: slice = slice(None)) -> Flags:
         """For the slot of each edge id, whether a row has that id."""
-        return self._log.record_of >= 0
+        return self._log.record_of[slots] >= 0
 
     def has(self, slots: Indices) -> Flags:
         """`holds`, for some slots. That of an unknown id is -1."""
@@ -85,24 +92,22 @@ class EdgeLog:
     def expiring(self, cutoff: float) -> int:
         return count_until(self._log.expiry_heap, int(self._log.counts[TIMED]), cutoff)
 
-    def post(self, rows: SlotBatch, edge_slots: int, replace: bool) -> tuple[Edits, int, int]:
+    def post(self, rows: SlotBatch, replace: bool, once: Once = call) -> tuple[Edits, int, int]:
         """Enter `rows`. With `replace`, one without an id supersedes all others of its pair.
 
         Also returns the numbers of deletes that found nothing, and of rows that expired.
         """
-        counts, count = self._log.counts, len(rows.op)
-        counts[ABSENT] = counts[EXPIRED] = 0
+        counts, count = np.zeros(4, np.int64), len(rows.op)
         parts: list[Edits] = []
         # In parts, as no one knows beforehand how many records will expire, or pairs be new.
-        done, most = 0, min(count, _PART)
+        most = min(count, _PART)
         room = 2 * most + 64
-        while not parts or done < count:
-            self._make_room(most, most, edge_slots)
-            pairs = np.empty(room, np.int32), np.empty(room, np.int32)
-            edits = Edits(*pairs, np.empty(room), np.ones(room, np.bool_))
-            counts[EDITS] = 0
-            done += post(self._log, selected(rows, slice(done, done + most)), replace, edits)
-            parts.append(selected(edits, slice(counts[EDITS])))
+        while not parts or counts[ROWS] < count:
+            self._make_room(most, most)
+            out, done = once(Posted.with_room, room), counts[ROWS]
+            post(self._log, selected(rows, slice(done, done + most)), replace, out)
+            parts.append(selected(out.edits, slice(out.counts[EDITS])))
+            counts += out.counts
             room = min(2 * room, 4 * _PART)
         return joined(parts), int(counts[ABSENT]), int(counts[EXPIRED])
 
@@ -123,15 +128,16 @@ class EdgeLog:
 
     def unpack(self, packed: PackedLog) -> None:
         """Fill an empty log."""
-        self._make_room(len(packed.source), len(packed.edge), int(packed.edge.max(initial=-1)) + 1)
+        self.grow(int(packed.edge.max(initial=-1)) + 1)
+        self._make_room(len(packed.source), len(packed.edge))
         _unpack(self._log, packed)
 
-    def _make_room(self, pairs: int, rows: int, edge_slots: int) -> None:
+    def _make_room(self, pairs: int, rows: int) -> None:
         log, counts = self._log, self._log.counts
         self._log = Log(
             grown(log.records, int(counts[RECORDS]) + pairs + rows + 2),
             with_room(log.heads, int(counts[PAIRS]) + pairs),
-            grown(log.record_of, edge_slots, fill=-1),
+            log.record_of,
             grown(log.expiry_heap, int(counts[TIMED]) + rows),
             counts,
         )

@@ -54,9 +54,11 @@ class Storage(NamedTuple):
 
 @bare_kernel
 def edit(rows: Storage, edits: Edits, first: int, before: Floats, after: Floats) -> int:
-    """Apply edits from `first` on. Returns the first that needs more room or an index, or -1 less
-    the first that needs the two kinds of weight apart."""
+    """Apply those edits from `first` on whose `before` is still negative. Returns the first that
+    needs more room or an index, or -1 less the first that needs the two kinds of weight apart."""
     for at in range(first, len(before)):
+        if before[at] >= 0:
+            continue
         _prefetch_ahead(rows, edits.source, at)
         _prefetch_ahead(rows, edits.target, at)
         short, long = edits.source[at], edits.target[at]

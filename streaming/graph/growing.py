@@ -1,6 +1,7 @@
 """A graph whose edges change in place, at a cost that does not depend on its size."""
 
 import math
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from warmcut.streaming.graph.editing import (
     slide,
 )
 from warmcut.streaming.graph.hashing import new_table, with_room
+from warmcut.streaming.graph.journal import Once
 from warmcut.streaming.graph.storage import copied, grown, selected
 
 # Rows slide together once they take this much room for each entry and each node.
@@ -122,12 +124,12 @@ class GrowingGraph:
         for name in ("start", "end", "limit", "_indexed", "_crowded", "degree", "kept"):
             setattr(self, name, grown(getattr(self, name), n))
 
-    def apply(self, edits: Edits) -> Changes:
+    def apply(self, edits: Edits, once: Once = call) -> Changes:
         """Returns the changes of the given weights."""
         is_edge = edits.source != edits.target
         if not self._unit and (first := is_edge & (edits.weight > 0)).any():
             self._unit = 2 * math.frexp(edits.weight[first].min())[0]
-        before, after = np.zeros(len(is_edge)), np.zeros(len(is_edge))
+        before, after = once(np.full, (2, len(is_edge)), -1.0)
         for first in range(0, len(before), _PART):
             part = slice(first, first + _PART)
             self._edit(selected(edits, part), before[part], after[part])
@@ -136,13 +138,20 @@ class GrowingGraph:
         return changes
 
     def crowded(self, changes: Changes) -> Indices:
-        """The nodes that had over `max_degree` neighbours at some point of these changes."""
+        """The nodes of these changes that have had over `max_degree` neighbours."""
         if self._max_degree is None:
             return changes.source[:0]
         ends = np.concatenate([changes.source, changes.target])
-        nodes = np.unique(ends[self._crowded[ends]])
-        self._crowded[nodes] = False
-        return nodes
+        return np.unique(ends[self._crowded[ends]])
+
+    def drop_index(self) -> None:
+        """Long rows are entered again when they are next searched."""
+        self._indexed[:], self._counts[INDEXED], self._index = False, 0, new_table(np.int64)
+
+    def recount(self) -> None:
+        self.nodes, self._counts[ARRIVED] = int(np.count_nonzero(self.present())), 0
+        self.edges = int(self.lengths().sum()) // 2
+        self._reweigh()
 
     def in_own_units(self, changes: Changes) -> Changes:
         if self._given is self._weights:
@@ -200,9 +209,12 @@ class GrowingGraph:
             change if own is changes else float((changes.after - changes.before).sum())
         )
         if self.total_weight < -change * 1e-3:  # the sums have cancelled, and lost their digits
-            self.total_weight = self.given_weight = float(self.degree.sum()) / 2
-            if own is not changes:
-                self.given_weight = float(self.pairs_at(self.everyone())[2].sum()) / 2
+            self._reweigh()
+
+    def _reweigh(self) -> None:
+        self.total_weight = self.given_weight = float(self.degree.sum()) / 2
+        if self._given is not self._weights:
+            self.given_weight = float(self.pairs_at(self.everyone())[2].sum()) / 2
 
     def _spread_out(self) -> None:
         """Give packed rows their headers, and room to grow."""
@@ -227,12 +239,9 @@ class GrowingGraph:
         wanted = int(self._counts[USED]) + 2 * int(lengths.sum()) + 16
         if wanted > len(self._neighbours):
             wanted += wanted // 16 + 4 * edits_left
-            shared = self._given is self._weights
-            self._neighbours, self._weights = (
-                grown(self._neighbours, wanted),
-                grown(self._weights, wanted),
-            )
-            self._given = self._weights if shared else grown(self._given, wanted)
+            neighbours, weights = grown(self._neighbours, wanted), grown(self._weights, wanted)
+            given = weights if self._given is self._weights else grown(self._given, wanted)
+            self._neighbours, self._weights, self._given = neighbours, weights, given
         self._index = with_room(self._index, int(self._counts[INDEXED] + lengths.sum()) + 2)
         for node in pair[(lengths > LONGEST_SCAN) & ~self._indexed[pair]]:
             index_row(self._storage(), node)

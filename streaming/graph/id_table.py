@@ -1,6 +1,6 @@
 """Slots 0, 1, 2, … for ids that come and go."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,8 @@ from warmcut.streaming.graph.storage import copied, grown
 
 _AHEAD = 16
 _SAMPLE = 256
+# The slots that `reclaim` looks at for each new id. About one in as many is held in vain.
+_LOOKS = 32
 
 
 class _Index(NamedTuple):
@@ -56,8 +58,9 @@ class IdTable:
         self.table = new_table()
         self.free = np.zeros(0, np.int32)
         self.next_serial = 0
-        self.sweep_at = 0
+        self.sweep_at = 0  # the ids at which to `sweep`, or the slot at which to `reclaim`
         self._by_text = by_text
+        self._taken, self._dead_text = 0, 0
         # Kernels cannot hash other Python objects, so each stands for a serial number.
         self._serials: dict[Hashable, int] = {}
         self._objects: dict[int, Hashable] = {}
@@ -93,8 +96,8 @@ class IdTable:
         """The slot of each id, which is made if need be; -1 where the id is missing."""
         for value in ids.objects.values():
             if value not in self._serials:
-                self._serials[value], self._objects[self.next_serial] = self.next_serial, value
-                self.next_serial += 1
+                serial, self.next_serial = self.next_serial, self.next_serial + 1
+                self._objects[serial], self._serials[value] = value, serial
         entries = self._with_serials(ids)
         slots, keys = self._look_up(entries, ids.text)
         unknown = np.flatnonzero(slots < 0)
@@ -110,16 +113,25 @@ class IdTable:
         """Forget the ids in all slots but the `needed` ones."""
         gone = np.flatnonzero(~needed & (self.entries["form"] != MISSING)).astype(np.int32)
         if len(gone):
-            self._objects = dict(self._objects)
-            for serial in self.ids(gone).objects:
-                del self._serials[self._objects.pop(serial)]
-            _forget(self.table, self.keys, gone)
-            entries = self.entries.copy()
-            entries[gone], self.keys[gone] = 0, 0
-            entries, text, _ = Ids(entries, self.text, {}).packed()
-            self.entries, self.text = copied(entries), copied(text)
+            self.entries, self._objects = copied(self.entries), dict(self._objects)
+            self._release(gone)
+            self._pack_text(0)
             self.free = np.flatnonzero(~needed).astype(np.int32)
         self.sweep_at = self.slots - len(self.free) + self.slots // 4 + 64
+
+    def reclaim(self, needed: Callable[[slice], Flags], dead_text: float) -> None:
+        """Sweep a few slots for each new id, in place, which does not spare `all_ids`.
+
+        The text is packed when that of forgotten ids exceeds the share `dead_text` of it.
+        """
+        taken, self._taken = self._taken, 0
+        if len(self.free) < taken:
+            first = self.sweep_at if self.sweep_at < self.slots else 0
+            part = slice(first, first + _LOOKS * taken)
+            is_gone = ~needed(part) & (self.entries["form"][part] != MISSING)
+            self._release(gone := np.flatnonzero(is_gone).astype(np.int32) + np.int32(first))
+            self.free, self.sweep_at = np.sort(np.append(self.free, gone)), part.stop
+        self._pack_text(dead_text)
 
     def pack(self) -> PackedIds:
         entries, text, _ = Ids(self.entries, self.text, {}).packed()
@@ -133,14 +145,33 @@ class IdTable:
         self.entries = grown(np.zeros(0, ENTRY), len(form))
         self.entries["form"], self.entries["length"] = form, length
         self.entries["number"] = np.where(form < TEXT, packed.number, np.cumsum(length) - length)
-        self.text, self.keys = copied(packed.text), grown(np.zeros(0, np.uint64), len(form))
+        self.text = copied(packed.text)
+        self.next_serial, self.sweep_at = packed.next_serial, packed.sweep_at
+        self._objects = {serial: from_plain(plain) for serial, plain in packed.objects}
+        self.reindex()
+
+    def reindex(self) -> None:
+        """Work out all that follows from the ids themselves."""
+        form = self.entries["form"]
+        self.keys = grown(np.zeros(0, np.uint64), len(form))
         self.free = np.flatnonzero(form == MISSING).astype(np.int32)
         used = np.flatnonzero(form != MISSING).astype(np.int32)
         self.table = with_room(new_table(), len(used))
         _index_all(self._index(), used, self.keys)
-        self.next_serial, self.sweep_at = packed.next_serial, packed.sweep_at
-        self._objects = {serial: from_plain(plain) for serial, plain in packed.objects}
         self._serials = {value: serial for serial, value in self._objects.items()}
+
+    def _release(self, gone: Indices) -> None:
+        ids = self.ids(gone)
+        _forget(self.table, self.keys, gone)
+        self.entries[gone], self.keys[gone] = 0, 0
+        self._dead_text += int(ids.entries["length"].sum())
+        for serial in ids.objects:
+            del self._serials[self._objects.pop(serial)]
+
+    def _pack_text(self, dead: float) -> None:
+        if self._dead_text > dead * len(self.text):
+            entries, text, _ = self.all_ids().packed()
+            self.entries, self.text, self._dead_text = copied(entries), copied(text), 0
 
     def _with_serials(self, ids: Ids) -> Entries:
         if not ids.objects:
@@ -173,7 +204,7 @@ class IdTable:
             self.text[:filled],
         )
         self.keys[slots] = keys
-        self.free = self.free[taken:]
+        self.free, self._taken = self.free[taken:], self._taken + taken
         return slots
 
     def _index(self) -> _Index:

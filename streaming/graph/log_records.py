@@ -31,7 +31,8 @@ RECORD = np.dtype(
     ]
 )
 IS_ALONE, IS_HEAD, _IS_FREE = -1, -2, -3
-USED, FREE, RECORDS, PAIRS, TIMED, ARRIVALS, EDITS, ABSENT, EXPIRED = range(9)
+USED, FREE, RECORDS, PAIRS, TIMED, ARRIVALS = range(6)
+ROWS, EDITS, ABSENT, EXPIRED = range(4)
 _AHEAD = 8
 
 
@@ -55,25 +56,37 @@ class Log(NamedTuple):
     counts: NDArray[np.int64]
 
 
+class Posted(NamedTuple):
+    """What `post` has done."""
+
+    edits: Edits
+    counts: NDArray[np.int64]
+
+    @classmethod
+    def with_room(cls, room: int) -> "Posted":
+        pairs = np.empty(room, np.int32), np.empty(room, np.int32)
+        return cls(Edits(*pairs, np.empty(room), np.ones(room, np.bool_)), np.zeros(4, np.int64))
+
+
 @bare_kernel
-def post(log: Log, rows: SlotBatch, replace: bool, edits: Edits) -> int:
-    """Returns how many rows were entered before `edits` ran out of room."""
-    counts, heap, room = log.counts, log.expiry_heap, len(edits.source) - 2
-    for at in range(len(rows.op)):
+def post(log: Log, rows: SlotBatch, replace: bool, out: Posted) -> None:
+    """Enter the rows that `out` has not counted yet, for as long as it has room."""
+    heap, room = log.expiry_heap, len(out.edits.source) - 2
+    for at in range(out.counts[ROWS], len(rows.op)):
         prefetch_pair(log, rows.source, rows.target, at)
-        while counts[TIMED] and heap[0]["time"] <= rows.cutoff[at] and counts[EDITS] < room:
-            _expire_earliest(log, edits)
-        if counts[EDITS] >= room:
-            return at
+        while log.counts[TIMED] and heap[0]["time"] <= rows.cutoff[at] and out.counts[EDITS] < room:
+            _expire_earliest(log, out)
+        if out.counts[EDITS] >= room:
+            return
         if rows.op[at] == INSERT:
-            _insert(log, rows, at, replace, edits)
+            _insert(log, rows, at, replace, out)
         elif rows.op[at] in (DELETE, SUPERSEDE):
-            _delete(log, rows, at, edits)
-    return len(rows.op)
+            _delete(log, rows, at, out)
+        out.counts[ROWS] += 1
 
 
 @inlined
-def _expire_earliest(log: Log, edits: Edits) -> None:
+def _expire_earliest(log: Log, out: Posted) -> None:
     heap, top = log.expiry_heap, log.expiry_heap[0]
     time, arrival, place = top["time"], top["arrival"], top["record"]
     pop(heap, log.counts[TIMED])
@@ -84,9 +97,9 @@ def _expire_earliest(log: Log, edits: Edits) -> None:
     # The entry may be that of a row that has since been replaced or deleted.
     if record["head"] >= IS_ALONE and record["time"] == time and record["source"] == arrival:
         head = _head_of(log, place)
-        log.counts[EXPIRED] += log.records[head]["source"] != log.records[head]["target"]
+        out.counts[EXPIRED] += log.records[head]["source"] != log.records[head]["target"]
         _strike(log, place)
-        _flush_pair(log, head, edits)
+        _flush_pair(log, head, out)
 
 
 @inlined
@@ -97,14 +110,14 @@ def schedule(log: Log, place: int) -> None:
 
 
 @inlined
-def _insert(log: Log, rows: SlotBatch, at: int, replace: bool, edits: Edits) -> None:
+def _insert(log: Log, rows: SlotBatch, at: int, replace: bool, out: Posted) -> None:
     records, edge, weight, time = log.records, rows.edge[at], rows.weight[at], rows.time[at]
     head = open_pair(log, rows.source[at], rows.target[at])
     record = log.record_of[edge] if edge >= 0 else -1
     if record >= 0 and records[record]["head"] != head:  # the edge has moved to another pair
         left = _head_of(log, record)
         _strike(log, record)
-        _flush_pair(log, left, edits)
+        _flush_pair(log, left, out)
         record = -1
     oldest = records[head]["newer"]
     if edge < 0 and replace:
@@ -123,11 +136,11 @@ def _insert(log: Log, rows: SlotBatch, at: int, replace: bool, edits: Edits) -> 
         log.counts[ARRIVALS] += 1
         schedule(log, record)
     records[record]["time"] = time
-    _flush_pair(log, head, edits)
+    _flush_pair(log, head, out)
 
 
 @inlined
-def _delete(log: Log, rows: SlotBatch, at: int, edits: Edits) -> None:
+def _delete(log: Log, rows: SlotBatch, at: int, out: Posted) -> None:
     head = -1
     if rows.edge[at] >= 0:
         record = log.record_of[rows.edge[at]]
@@ -139,9 +152,9 @@ def _delete(log: Log, rows: SlotBatch, at: int, edits: Edits) -> None:
             head = open_pair(log, rows.source[at], rows.target[at])
             _take_from_oldest(log, head, np.inf if np.isnan(rows.weight[at]) else rows.weight[at])
     if head >= 0:
-        _flush_pair(log, head, edits)
+        _flush_pair(log, head, out)
     else:
-        log.counts[ABSENT] += rows.op[at] == DELETE
+        out.counts[ABSENT] += rows.op[at] == DELETE
 
 
 @inlined
@@ -298,7 +311,7 @@ def _strike(log: Log, place: int) -> None:
 
 
 @inlined
-def _flush_pair(log: Log, place: int, edits: Edits) -> None:
+def _flush_pair(log: Log, place: int, out: Posted) -> None:
     """Report the pair's weight, and close the pair."""
     head = log.records[place]
     if head["weight"] < head["time"] * 1e-4 or head["newer"] == head["older"]:
@@ -307,8 +320,8 @@ def _flush_pair(log: Log, place: int, edits: Edits) -> None:
             head["weight"] += log.records[record]["weight"]
             record = log.records[record]["newer"]
         head["time"] = head["weight"]
-    at = log.counts[EDITS]
+    edits, at = out.edits, out.counts[EDITS]
     edits.source[at], edits.target[at] = head["source"], head["target"]
     edits.weight[at] = head["weight"]
-    log.counts[EDITS] += 1
+    out.counts[EDITS] += 1
     close_pair(log, place)

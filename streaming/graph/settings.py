@@ -10,7 +10,7 @@ from warmcut.core.methods.options import MethodOptions
 from warmcut.streaming.graph.objects import from_plain, to_plain
 
 # The keywords of `LiveClustering`. They are also the names of the settings in a saved state.
-_OF_METHOD = "k", "seed", "resolution", "min_cluster_size"
+_OF_METHOD = "k", "seed", "resolution", "min_cluster_size", "iterations"
 _OF_GRAPH = "repeats", "source_type", "target_type", "ignore_nodes", "max_degree"
 _OWN = "window", "text_ids"
 

@@ -1,8 +1,9 @@
 """The graph that a stream of rows adds up to, under the users' ids."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from warmcut.streaming.graph.editing import Edits
 from warmcut.streaming.graph.growing import Changes, GrowingGraph
 from warmcut.streaming.graph.id_table import IdTable
 from warmcut.streaming.graph.ids import Ids, as_column, has_text
+from warmcut.streaming.graph.journal import Journal, Once
 from warmcut.streaming.graph.log_records import SlotBatch
 from warmcut.streaming.graph.settings import LiveSettings
 from warmcut.streaming.graph.storage import grown, joined, selected
@@ -53,6 +55,7 @@ class EdgeStore:
         self.clock: float | None = None
         self._coming = np.nan
         self.counts = RowCounts()
+        self._once: Once = call
         # As given first, which under `text_ids` is the form that a node comes back in.
         ignored = self._ignored(settings.keywords()["ignore_nodes"] + settings.ignored_spellings())
         self.excluded[ignored] = IGNORED
@@ -60,6 +63,32 @@ class EdgeStore:
 
     def recount(self) -> None:
         self.excluded_slots = np.flatnonzero(self.excluded)
+        self.log.grow(self.edge_ids.slots)
+
+    def resumable(self, edit: Callable[["EdgeStore"], Changes]) -> Callable[[], Changes]:
+        """`edit`, to be called until it has returned. Call `reindex` after each failure."""
+        clock, counts = self.clock, vars(self.counts)
+        results, done = list[Any](), list[Changes]()
+
+        def resume() -> Changes:
+            if not done:
+                self.clock, self.counts, self._once = clock, RowCounts(**counts), Journal(results)
+                done.append(edit(self))
+            self._once = call
+            results.clear()
+            return done[0]
+
+        return resume
+
+    def reindex(self) -> None:
+        """Make every hash table anew, as any may have been left half grown."""
+        self.nodes.reindex()
+        self.edge_ids.reindex()
+        self.graph.drop_index()
+        log = EdgeLog()
+        log.unpack(self.log.pack())
+        self.log = log
+        self.recount()
 
     def slot_of(self, node: Hashable) -> int:
         """The slot of a node that is in the graph, or else -1."""
@@ -164,6 +193,7 @@ class EdgeStore:
         if batch.id is not None and batch.id.entries["form"].any():
             rows.edge[:] = self.edge_ids.add(batch.id)
             self._open_log()
+            self.log.grow(self.edge_ids.slots)
         if batch.time is not None and not np.isnan(batch.time).all():
             self._keep_time(rows, batch.time)
         return rows
@@ -192,33 +222,38 @@ class EdgeStore:
 
     def _open_log(self) -> None:
         if not self.uses_log:
-            self.uses_log = True
-            source, target, weights = self.graph.pairs()
+            log, (source, target, weights) = EdgeLog(), self.graph.pairs()
             kept = np.flatnonzero(self.graph.kept).astype(np.int32)
             edges = self._own_rows(source, target, INSERT, weights)
-            self.log.post(joined([edges, self._own_rows(kept, kept, INSERT)]), 0, False)
+            log.post(joined([edges, self._own_rows(kept, kept, INSERT)]), False)
+            self.log, self.uses_log = log, True
 
     def _apply_run(self, rows: SlotBatch) -> Changes:
         """Apply rows that either all delete nodes, or none of which does."""
         if len(rows.op) and rows.op[0] == DELETE_NODE:
             expired = self._edit(rows)  # the edge log reads only their cut-offs
             nodes = np.unique(np.where(rows.source < 0, rows.target, rows.source))
-            present = nodes[self.graph.present(nodes)]
+            present = nodes[self._once(self.graph.present, nodes)]
             self.counts.absent_deletes += len(rows.op) - len(present)
-            kept = present[self.graph.kept[present]]
+            kept = present[self._once(self.graph.kept.take, present)]
             drops = [self._drops_at(present), self._own_rows(kept, kept, DELETE)]
             return joined([expired, self._edit(joined(drops))])
         changes = self._edit(self._without_empty_edges(rows))
-        if len(hubs := self.graph.crowded(changes)):
+        if len(hubs := self._once(self._new_hubs, changes)):
             return joined([changes, self._exclude(hubs, HUB)])
         return changes
+
+    def _new_hubs(self, changes: Changes) -> Indices:
+        crowded = self.graph.crowded(changes)
+        return np.asarray(crowded[self.excluded[crowded] == 0])
 
     def _without_empty_edges(self, rows: SlotBatch) -> SlotBatch:
         """Follow each row that adds no edge, by its weight or an excluded end, with self loops that
         keep its two nodes."""
         inserts, named = rows.op == INSERT, rows.edge >= 0
-        if len(self.excluded_slots):
-            excluded = (self.excluded[rows.source] | self.excluded[rows.target]) > 0
+        if self._once(len, self.excluded_slots):
+            ends = np.array([rows.source, rows.target])
+            excluded = self._once(np.take, self.excluded, ends).any(axis=0)
             self.counts.ignored_rows += int(np.count_nonzero(excluded & inserts))
             rows.weight[excluded & inserts] = 0
             rows.op[excluded & ~named] = SKIP
@@ -251,23 +286,23 @@ class EdgeStore:
 
     def _drops_at(self, nodes: Indices) -> SlotBatch:
         """Rows that delete each edge at `nodes` once."""
-        source, target, _ = self.graph.pairs_at(nodes)
+        source, target, _ = self._once(self.graph.pairs_at, nodes)
         once = (source < target) | ~np.isin(target, nodes)
         return self._own_rows(source[once], target[once], DELETE)
 
     def _edit(self, rows: SlotBatch) -> Changes:
         last = self._settings.repeats == "last"
         if self.uses_log:
-            edits, absent_deletes, expired = self.log.post(rows, self.edge_ids.slots, last)
+            edits, absent_deletes, expired = self.log.post(rows, last, self._once)
             self.counts.absent_deletes += absent_deletes
             self.counts.expired_rows += expired
-            return self.graph.apply(edits)
+            return self.graph.apply(edits, self._once)
         if rows.op.max(initial=INSERT) > DELETE:
             rows = selected(rows, rows.op <= DELETE)
         deletes, unweighted = rows.op == DELETE, np.isnan(rows.weight)
         weight = np.where(unweighted, 0, np.where(deletes, -rows.weight, rows.weight))
         replaces = np.where(deletes, unweighted, last)
-        changes = self.graph.apply(Edits(rows.source, rows.target, weight, replaces))
+        changes = self.graph.apply(Edits(rows.source, rows.target, weight, replaces), self._once)
         absent = deletes & (changes.before == 0)
         self.counts.absent_deletes += int(np.count_nonzero(absent))
         return changes

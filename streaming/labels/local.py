@@ -217,10 +217,13 @@ class Fronts(NamedTuple):
 
 
 @bare_kernel
-def find_broken(graph: Adjacency, labels: Indices, fronts: Fronts, broken: Flags) -> None:
-    """Mark each cluster in which a search runs dry before it has met all the others."""
+def find_broken(graph: Adjacency, labels: Indices, fronts: Fronts, broken: Flags) -> int:
+    """Mark each cluster in which a search runs dry before it has met all the others.
+
+    Returns the number of such searches, those on islands included.
+    """
     of_node, queue, parent, waiting, apart, is_island = fronts
-    head, tail = 0, len(parent)
+    head, tail, dry = 0, len(parent), 0
     for search in range(tail):
         of_node[queue[search]] = search + 1
     while head < tail:
@@ -247,6 +250,8 @@ def find_broken(graph: Adjacency, labels: Indices, fronts: Fronts, broken: Flags
         waiting[search] -= 1
         if waiting[search] == 0:
             broken[label] = apart[label] > 1 and not is_island[search]
+            dry += apart[label] > 1
             apart[label] -= 1
     for at in range(tail):
         of_node[queue[at]] = 0
+    return dry

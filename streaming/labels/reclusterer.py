@@ -20,6 +20,7 @@ from warmcut.core.methods.recluster import Start, connected, recluster, switchin
 from warmcut.streaming.graph.growing import GrowingGraph
 from warmcut.streaming.graph.storage import grown
 from warmcut.streaming.labels import local
+from warmcut.streaming.labels.components import Components, closed_clusters
 from warmcut.streaming.labels.membership import Membership
 
 # The share of its weight that must change for a graph of this many edges or more to be reviewed
@@ -30,7 +31,6 @@ _CLUSTER_AT, _NODE_AT = 0.005, 0.02
 # Much-changed nodes that share this much of the weight across clusters may be a new community.
 _GATHERED_AT = 5e-4
 _SWEEPS = 8
-_ROUNDING = 1e-9
 
 
 class Reclusterer:
@@ -44,6 +44,7 @@ class Reclusterer:
         self._changing = changing  # guards each step that must be done whole
         self._graph, self._members, self._options = graph, members, options
         self._reached, self._queue = np.zeros(0, np.int32), np.zeros(0, np.int32)  # scratch
+        self.components = Components()  # under a given k
 
     def wanted(self) -> int | None:
         """The number of clusters that there should be, if it is given."""
@@ -71,6 +72,8 @@ class Reclusterer:
         with self._changing():
             members.recount()
             members.drift[:], members.changed, members.gathered = 0, 0.0, 0.0
+            if self._options.k:
+                self.components.recount(self._graph, members)
 
     def _improve_locally(self, epoch: int) -> bool:
         """Returns whether that was enough."""
@@ -79,16 +82,20 @@ class Reclusterer:
             moved = self._local_moves(changed)
             usual = members.lately / self._graph.total_weight
             members.drift[:] = (members.drift - 2 * usual * members.mass).clip(0)
-        if self._options.k:
+        if k := self._options.k:
             # A place that one cluster frees or needs may be filled or made anywhere.
             mass = members.mass.clip(self._graph.total_weight / 2 / members.count)
             if (members.drift > _WHOLE_AT * mass).any():
                 return False
-            if self._broken(changed, moved).any():
+            broken, pieces = self._broken(changed, moved)
+            if broken.any():
                 self._connect()
-            return True
+                pieces = members.members  # the search has stopped at the first
+            self.components.islands += pieces + self._new_islands(changed)
+            self.components.touched += int(np.count_nonzero(members.touched))
+            return not self.components.call_for_review(k, self._graph, members)
         due = (members.size > 0) & (members.drift > _CLUSTER_AT * members.mass)
-        due |= self.too_small() | self._broken(changed, moved)
+        due |= self.too_small() | self._broken(changed, moved)[0]
         if due.any():
             nodes = members.nodes_in(due)
             if (partners := self._partners(nodes) & ~due).any():
@@ -154,10 +161,10 @@ class Reclusterer:
             nodes = np.unique(target[members.labels[source] != members.labels[target]])
         return np.concatenate(moved)
 
-    def _broken(self, changed: Indices, moved: Indices) -> Flags:
+    def _broken(self, changed: Indices, moved: Indices) -> tuple[Flags, int]:
         """The clusters that are in pieces. Each piece is next to an edge or a node that left.
 
-        Under a given k, whole islands count as no pieces.
+        Under a given k, whole islands break no cluster. Also returns how many pieces were seen.
         """
         members, graph = self._members, self._graph
         moved = np.append(moved, changed[members.provisional[changed]])
@@ -170,14 +177,19 @@ class Reclusterer:
         searches = np.arange(len(sources), dtype=np.int32), np.ones(len(sources), np.int32)
         is_island = np.full(len(sources), self._options.k is not None)
         fronts = local.Fronts(self._reached, self._queue, *searches, apart, is_island)
-        local.find_broken(graph.adjacency, members.labels, fronts, broken)
-        return broken
+        return broken, local.find_broken(graph.adjacency, members.labels, fronts, broken)
+
+    def _new_islands(self, changed: Indices) -> int:
+        """At most this many islands have only new nodes."""
+        is_new = self._members.provisional
+        source, target, _ = self._graph.pairs_at(new := changed[is_new[changed]])
+        return (len(new) - len(np.unique(source[~is_new[target]]))) // 2
 
     def too_small(self) -> Flags:
         """The clusters below `min_cluster_size` that are no islands."""
         members = self._members
         is_small = (members.size > 0) & (members.size < self._options.min_cluster_size)
-        return np.asarray(is_small & (2 * members.inside < (1 - _ROUNDING) * members.mass))
+        return np.asarray(is_small & ~closed_clusters(members))
 
     def _partners(self, nodes: Indices) -> Flags:
         """The clusters that those of `nodes` would gain by joining, or must choose among."""

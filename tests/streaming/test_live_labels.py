@@ -152,6 +152,15 @@ def test_pins_last_through_epochs_saves_absences_and_restarts(k):
     assert (result[1], result[5]) == (result[7], 70)
 
 
+def test_a_node_that_a_file_has_pinned_is_freed_however_it_is_written(tmp_path):
+    (tmp_path / "pins.csv").write_text("node,cluster\n0,5\n1,6\n")
+    graph = LiveClustering(2, pinned=tmp_path / "pins.csv")
+    graph.add_edges(*cliques(range(3), range(3, 6)))
+    graph.pin({0: -1, 1: 7, 3: 8})
+    graph.add_edges(["0"], [4])
+    assert graph.recluster().to_dict() == {0: 7, 1: 7, 2: 7, 3: 8, 4: 8, 5: 8, "0": 8}
+
+
 @pytest.mark.parametrize("command", ["cluster", "replay"])
 def test_the_shell(command, tmp_path):
     source, target = cliques(range(4), range(4, 8), [0, 4])

@@ -2,7 +2,11 @@
 
 import subprocess
 import sys
+from contextlib import suppress
 from datetime import timedelta
+from functools import partial
+from itertools import count
+from linecache import getline
 
 import numpy as np
 import pytest
@@ -113,14 +117,79 @@ assert live.snapshot() and len(live) == first + 2
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def test_a_graph_that_failed_halfway_answers_nothing_and_saves_nothing(monkeypatch, tmp_path):
+def failing_at(place, call):
+    """Run `call` until the live graph's code comes to its line number `place`, and raise
+    MemoryError there: any line may allocate. Returns whether it came so far."""
+    lines = count()
+
+    def trace(frame, event, _):
+        # The end of a `with` block counts as its first line, but allocates nothing.
+        is_with = getline(frame.f_code.co_filename, frame.f_lineno).lstrip().startswith("with ")
+        if event == "line" and not is_with and next(lines) == place:
+            raise MemoryError
+        return trace
+
+    def enter(frame, *_):
+        is_ours = frame.f_globals["__name__"].startswith("warmcut.streaming.")
+        # The lock's own lines only pass on a failure.
+        return trace if is_ours and not frame.f_code.co_qualname.startswith("_Lock") else None
+
+    sys.settrace(enter)
+    try:
+        call()
+    finally:
+        sys.settrace(None)
+    return next(lines) > place
+
+
+def contents(live):
+    stats, labels = live.stats(), live.clustering()
+    assert stats.modularity == pytest.approx(labels.modularity)
+    assert live.sizes() == labels.sizes
+    assert (labels.labels >= 0).tolist() == (labels.graph.adjacency.degree > 0).tolist()
+    counts = vars(stats) | dict.fromkeys(["k", "modularity", "drift"])
+    counts["total_weight"] = round(stats.total_weight, 9)
+    return weights_of(labels.graph), set(labels.nodes), set(live.edge_ids()), live.hubs(), counts
+
+
+def test_a_batch_applies_wholly_or_not_at_all_wherever_memory_runs_out():
+    first = LiveClustering(max_degree=5, pinned={"pin": 9})
+    first.add_edges(*cliques("abcd", "efgh", "ij", "ae"))
+    first.recluster()
+    rows = [("a", "b", 0.1, 5, None, None), ("pin", (1, 2), 1, 5, "x", None)]
+    rows += [("e", node, 1, 5, None, None) for node in "yz"]  # which make a hub
+    rows += [("c", None, None, 5, None, "delete_node")]
+    batch, saved = first.batch(*map(list, zip(*rows, strict=True))), first.snapshot()
+    before = contents(first)
+    first.apply(batch)
+    after, settled = contents(first), first.labels([*"abdfgh", "pin"])
+
+    for place in count():
+        live = LiveClustering.restore(saved)
+        held = live.clustering()
+        try:
+            if not failing_at(place, partial(live.apply, batch)):
+                break
+            with suppress(MemoryError):  # and again, while the next call ends the batch
+                failing_at(place // 2, live.hubs)
+        except MemoryError:
+            assert contents(live) == before
+            live.apply(batch)
+        assert contents(live) == after
+        assert (live.labels([*"abdfgh", "pin"]) == settled).all()
+        assert weights_of(held.graph) == before[0]
+    assert place > 500
+
+
+def test_an_epoch_that_failed_halfway_answers_nothing_and_saves_nothing(monkeypatch, tmp_path):
     def fail(*_):
         raise MemoryError
 
     live = LiveClustering()
-    monkeypatch.setattr("warmcut.streaming.labels.membership.Membership.follow", fail)
+    live.add_edges(*cliques("abc"))
+    monkeypatch.setattr("warmcut.streaming.labels.membership.Membership.relabel", fail)
     with pytest.raises(MemoryError):
-        live.add_edges(*cliques("abc"))
+        live.recluster()
     for call in live.recluster, live.graph, lambda: live.save(tmp_path / "state"):
         with pytest.raises(RuntimeError, match="load its last save"):
             call()

@@ -129,6 +129,9 @@ class LiveMachine(RuleBasedStateMachine):
         if self.k:
             linked = {self.pins.get(node, node) for node in graph if graph.degree(node)}
             assert result.k == min(self.k, len(linked))
+            components = [nodes for nodes in nx.connected_components(graph) if len(nodes) > 1]
+            if len(components) == self.k and not self.pins:
+                assert all(set(nodes) in components for nodes in result.communities())
         else:
             for nodes in result.communities():
                 pieces = list(nx.connected_components(graph.subgraph(nodes)))
@@ -172,7 +175,8 @@ class LiveMachine(RuleBasedStateMachine):
         has_edges = [graph.degree(node) > 0 for node in result.nodes]
         assert (result.labels >= 0).tolist() == has_edges
         assert self.live.sizes() == result.sizes
-        assert stats.modularity == pytest.approx(result.modularity, abs=1e-9)
+        # The running sums are of weights that are rounded to 24 bits.
+        assert stats.modularity == pytest.approx(result.modularity, abs=2**-23)
         for node, cluster in self.pins.items():
             assert self.live.labels([node])[0] in (cluster, -1)
         assert stats.k == result.k <= (self.k or len(graph)) + len(self.pins)

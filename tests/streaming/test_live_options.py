@@ -113,6 +113,13 @@ def test_small_clusters_join_a_neighbour_and_islands_stay():
         LiveClustering(2, min_cluster_size=5)
 
 
+def test_iterations_are_those_of_cluster():
+    graph = warmcut.to_graph(nx.grid_2d_graph(40, 40))
+    few, many = (LiveClustering.from_graph(graph, iterations=count) for count in (1, 6))
+    assert many.stats().modularity > few.stats().modularity
+    assert LiveClustering.restore(many.snapshot()).settings == many.settings != few.settings
+
+
 def test_seeds_are_those_of_cluster():
     assert LiveClustering(seed=-1).settings == LiveClustering(seed=2**63 - 1).settings
     live = LiveClustering(seed=None)

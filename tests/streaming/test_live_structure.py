@@ -291,6 +291,28 @@ def test_under_a_given_k_a_small_epoch_rejoins_what_has_come_loose(monkeypatch):
     assert live.recluster()["a"] == live.labels([other])[0]
 
 
+@pytest.mark.parametrize("how", ["comes", "is cut off", "is left over"])
+def test_exactly_k_components_are_the_clusters_for_as_long_as_they_last(how, reviewing):
+    source, target, truth = blocks(N, 4)
+    kept = truth[source] % 2 == truth[target] % 2
+    live = LiveClustering(3)
+    if how != "comes":
+        live.add_edges(*cliques("abc", ["a", 0] if how == "is cut off" else "xy"))
+    feed(live, source[kept], target[kept], 4, 1)
+    assert min(live.sizes().values()) > N / 5
+    if how == "comes":
+        live.add_edges(*cliques("abc"))
+    else:
+        live.remove_edges(*cliques(["a", 0] if how == "is cut off" else "xy"))
+    result = live.recluster()
+    assert sorted(result.sizes.values()) == [3, N / 2, N / 2]
+    assert result.totals.cut.sum() == 0
+
+    live = LiveClustering.restore(live.snapshot())
+    live.add_edges(*cliques("uv", "wz"))
+    assert min(live.recluster().sizes.values()) > N / 5
+
+
 def test_too_high_a_k_does_not_flap():
     source, target, _ = blocks(1000, 10, degree=40)
     live, first = LiveClustering(13), len(source) - 60 * 40
