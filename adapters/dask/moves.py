@@ -12,7 +12,7 @@ import numpy as np
 from warmcut.adapters.dask.graph import Block, ShardedLevel
 from warmcut.adapters.dask.workers import Future
 from warmcut.core.base.arrays import Floats, Indices
-from warmcut.core.base.compiled import bare_kernel
+from warmcut.core.base.compiled import bare_kernel, inlined
 from warmcut.core.base.groups import renumber
 from warmcut.core.base.noise import mix
 from warmcut.core.base.threads import over_blocks
@@ -64,11 +64,11 @@ def _total_gain(moves: list[_Moves]) -> float:
 def _propose(
     block: Block, mass: Floats, partition: Partition, rules: Rules, salt: int, turn: int
 ) -> _Moves:
-    level, count, clusters = Level(block.among(mass), mass), block.rows.n, len(partition.size)
+    level, count, clusters = Level(block.among(mass), mass), block.rows.n, len(partition.totals)
     found = np.empty(count, np.int32), np.empty(count), np.zeros(count)
 
     def screen(first: int, last: int) -> None:
-        lot, tally = (np.uint64(salt), turn), Tally.of(clusters)
+        lot, tally = (np.uint64(salt), turn), Tally.of(clusters, len(mass))
         _screen(first, last, block.first, level, partition, rules, lot, tally, *found)
 
     over_blocks(screen, count, scratch_work(len(block.rows.neighbours), clusters))
@@ -105,19 +105,27 @@ def _screen(
             continue
         if is_anchored(level, partition, rules.objective.penalty, node):
             continue
-        best, gain, link, stay, own_link = best_cluster(level, partition, rules, node, tally)
-        targets[row], links[row], gains[row] = best, link - own_link, gain - stay
+        best, gain, stay = best_cluster(level, partition, rules, node, tally)
+        targets[row], gains[row] = best, gain - stay
+        links[row] = gain - stay + _price(partition, level.mass, rules, node, best)
+
+
+@inlined
+def _price(partition: Partition, mass: Floats, rules: Rules, node: int, target: int) -> float:
+    """The weight that a node must gain by a move, for modularity to stay as it is."""
+    growth = partition.totals[target].mass - partition.totals[partition.labels[node]].mass
+    return float(rules.objective.penalty * mass[node] * (growth + mass[node]))
 
 
 @bare_kernel
 def _move(partition: Partition, mass: Floats, rules: Rules, moves: _Moves) -> None:
-    labels, size, held, _ = partition
+    labels, totals, _ = partition
     for at, node in enumerate(moves.nodes):
-        own, target = labels[node], moves.targets[at]
-        price = rules.objective.penalty * mass[node] * (held[target] - held[own] + mass[node])
-        if moves.links[at] > price and size[target] and (rules.may_empty or size[own] > 1):
-            labels[node] = target
-            size[own] -= 1
-            size[target] += 1
-            held[own] -= mass[node]
-            held[target] += mass[node]
+        own, target = totals[labels[node]], totals[moves.targets[at]]
+        price = _price(partition, mass, rules, node, moves.targets[at])
+        if moves.links[at] > price and target.size and (rules.may_empty or own.size > 1):
+            labels[node] = moves.targets[at]
+            own.size -= 1
+            own.mass -= mass[node]
+            target.size += 1
+            target.mass += mass[node]

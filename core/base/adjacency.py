@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 # Reading this many edges takes about as long as a fetch from main memory.
 AHEAD = 24
+# What is kept for this many nodes stays in the cache, so that fetching ahead only costs time.
+CACHED = 1 << 16
 
 
 class Adjacency(NamedTuple):
@@ -43,7 +45,7 @@ class Adjacency(NamedTuple):
     @property
     def entries(self) -> int:
         """The stored entries: two for each pair."""
-        return int((self.end - self.start).sum())
+        return int(self.end.sum() - self.start.sum())
 
     def subgraph(self, nodes: Indices, labels: Indices | None = None) -> "Adjacency":
         """A packed copy of the graph that `nodes` induce, in which `nodes[i]` is node i.
@@ -87,12 +89,12 @@ def neighbour_ahead(graph: Adjacency, edge: Any, places: int) -> Any:
 @inlined
 def prefetch_row(graph: Adjacency, nodes: Indices, at: int) -> None:
     """While `nodes[at]` is read, fetch the rows of the nodes that follow it."""
-    if at + 8 < len(nodes):
-        prefetch(graph.start, nodes[at + 8])
-        prefetch(graph.end, nodes[at + 8])
-        edge = graph.start[nodes[at + 4]]
+    if at + 12 < len(nodes):
+        prefetch(graph.start, nodes[at + 12])
+        prefetch(graph.end, nodes[at + 12])
+        edge = graph.start[np.uint32(nodes[at + 8])]
         prefetch(graph.neighbours, edge)
-        prefetch(graph.neighbours, edge + 16)
+        prefetch(graph.neighbours, edge + 15)
         for line in range(0, 24, 8):
             prefetch(graph.weights, edge + line)
 

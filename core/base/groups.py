@@ -119,9 +119,10 @@ def _flood(
             # Once every member is queued, the remaining rows can add nothing.
             while head < tail < stop:
                 prefetch_row(graph, queue[:tail], head)
-                for edge in range(graph.start[queue[head]], graph.end[queue[head]]):
-                    node = graph.neighbours[edge]
+                row = np.uint32(queue[head])
+                for edge in range(np.uint64(graph.start[row]), np.uint64(graph.end[row])):
+                    node = np.uint32(graph.neighbours[edge])
                     if unseen[node] == group:
-                        queue[tail], roots[node], unseen[node] = node, root, -1
+                        queue[np.uint64(tail)], roots[node], unseen[node] = node, root, -1
                         tail += 1
                 head += 1

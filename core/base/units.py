@@ -47,13 +47,16 @@ def round_weight(value: float) -> float:
 
 @kernel
 def _survey(first: int, last: int, graph: Adjacency) -> tuple[float, float, bool]:
-    low, high, rounded = np.inf, 0.0, True
-    for node in range(first, last):
-        for edge in range(np.uint64(graph.start[node]), np.uint64(graph.end[node])):
-            weight = graph.weights[edge]
-            low, high = min(low, weight), max(high, weight)
-            rounded &= round_weight(weight) == weight
-    return low, high, rounded
+    # Positive numbers are in the order of their bits, which can be compared many at a time.
+    bits, node = graph.weights.view(np.int64), first
+    low, high, seen = np.float64(np.inf).view(np.int64), np.int64(0), np.int64(0)
+    while node < last:
+        begin, node = graph.start[node], node + 1
+        while node < last and graph.start[node] == graph.end[node - 1]:
+            node += 1
+        for edge in range(np.uint64(begin), np.uint64(graph.end[node - 1])):
+            low, high, seen = min(low, bits[edge]), max(high, bits[edge]), seen | bits[edge]
+    return np.int64(low).view(np.float64), np.int64(high).view(np.float64), bool(seen % 2**29 == 0)
 
 
 @kernel

@@ -3,8 +3,9 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from warmcut.core.base.adjacency import AHEAD, Adjacency, neighbour_ahead, prefetch_row
+from warmcut.core.base.adjacency import AHEAD, CACHED, Adjacency, neighbour_ahead, prefetch_row
 from warmcut.core.base.arrays import Flags, Floats, Indices, Offsets
 from warmcut.core.base.compiled import bare_kernel, inlined
 from warmcut.core.base.groups import Groups, renumber
@@ -19,8 +20,8 @@ class Tally(NamedTuple):
     linked: Indices
 
     @classmethod
-    def of(cls, clusters: int) -> "Tally":
-        return cls(np.zeros(clusters), np.empty(clusters + 1, np.int32))
+    def of(cls, clusters: int, nodes: int = 0) -> "Tally":
+        return cls(np.zeros(clusters), np.empty(max(clusters, nodes) + 1, np.int32))
 
 
 def quotient(graph: Adjacency, mass: Floats, labels: Indices) -> tuple[Adjacency, Floats]:
@@ -59,24 +60,25 @@ def refine(
 
 @inlined
 def add_links(
-    graph: Adjacency, node: int, labels: Indices, mass: Floats, tally: Tally, found: int
+    graph: Adjacency, node: int, labels: Indices, totals: NDArray[Any], tally: Tally
 ) -> int:
-    """Add the node's weight to each cluster into the tally, which lists `found` clusters so far.
+    """Add the node's weight to each cluster into the tally, and return how many it lists.
 
-    `mass` is only fetched, for a caller that will read it for those clusters.
+    It lists a cluster for each edge, which is quicker than asking whether that is new. `totals` is
+    only fetched, for a caller that will read it for those clusters.
     """
     links, linked = tally
-    for edge in range(np.uint64(graph.start[node]), np.uint64(graph.end[node])):
-        prefetch(labels, neighbour_ahead(graph, edge, 2 * AHEAD))
-        soon = labels[neighbour_ahead(graph, edge, AHEAD)]
-        prefetch(links, soon)
-        prefetch(mass, soon)
+    first, last = np.uint64(graph.start[node]), np.uint64(graph.end[node])
+    for edge in range(first, last):
+        if len(labels) > CACHED:
+            prefetch(labels, neighbour_ahead(graph, edge, 2 * AHEAD))
+            soon = labels[neighbour_ahead(graph, edge, AHEAD)]
+            prefetch(links, soon)
+            prefetch(totals, soon)
         label = np.uint32(labels[np.uint32(graph.neighbours[edge])])
-        # Without a branch, which the processor could not predict.
-        linked[np.uint64(found)] = label
-        found += links[label] == 0
+        linked[edge - first] = label
         links[label] += graph.weights[edge]
-    return found
+    return int(graph.end[node] - graph.start[node])
 
 
 @bare_kernel
@@ -95,21 +97,24 @@ def _measure_groups(
 def _link_groups(
     first: int, last: int, graph: Adjacency, groups: Groups, coarse: Adjacency, tally: Tally
 ) -> None:
-    links, linked = tally
+    (links, linked), (labels, offsets, members) = tally, groups
     for group in range(first, last):
-        found = 0
-        for at in range(groups.offsets[group], groups.offsets[group + 1]):
-            prefetch_row(graph, groups.members, at)
-            found = add_links(graph, groups.members[at], groups.labels, links, tally, found)
-        edge, degree = coarse.start[group], 0.0
+        found: Any = np.uint64(0)
+        for at in range(offsets[group], offsets[group + 1]):
+            prefetch_row(graph, members, at)
+            node = np.uint32(members[at])
+            for edge in range(np.uint64(graph.start[node]), np.uint64(graph.end[node])):
+                # Without a branch, which the processor could not predict.
+                linked[found] = label = np.uint32(labels[np.uint32(graph.neighbours[edge])])
+                found += np.uint64(links[label] == 0)
+                links[label] += graph.weights[edge]
+        filled, degree, links[group] = np.uint64(coarse.start[group]), 0.0, 0.0
         for at in range(found):
-            other = linked[at]
-            if other != group:
-                coarse.neighbours[edge], coarse.weights[edge] = other, links[other]
-                degree += links[other]
-                edge += 1
-            links[other] = 0
-        coarse.end[group], coarse.degree[group] = edge, degree
+            other = np.uint32(linked[at])
+            coarse.neighbours[filled], coarse.weights[filled] = other, links[other]
+            filled += np.uint64(other != group)
+            degree, links[other] = degree + links[other], 0.0
+        coarse.end[group], coarse.degree[group] = filled, degree
 
 
 @bare_kernel
@@ -129,7 +134,7 @@ def _join_groups(
         if joined[node]:
             continue
         best, best_gain = node, 0.0
-        for place in range(add_links(graph, node, roots, mass, tally, 0)):
+        for place in range(add_links(graph, node, roots, mass, tally)):
             root = np.uint32(linked[place])
             gain = (links[root] - penalty * mass[node] * mass[root]) * (
                 labels[root] == labels[node]

@@ -134,11 +134,8 @@ def _offer(
     apply: bool,
 ) -> Indices:
     """Run `_join` with every node in a cluster of its own, and return the labels after it."""
-    n = level.graph.n
-    alone = Partition(
-        level.singletons(), np.ones(n, np.int32), level.mass.copy(), level.graph.degree.copy()
-    )
-    _join(level, alone, Rules(objective), nodes, partners, gains, Tally.of(n), apply)
+    alone = Partition.of(level, level.singletons(), objective)
+    _join(level, alone, Rules(objective), nodes, partners, gains, Tally.of(level.n), apply)
     return alone.labels
 
 
@@ -155,12 +152,12 @@ def _join(
 ) -> None:
     """For each node that is still alone, note the gain of its best merge, or `apply` that."""
     for node in nodes:
-        if partition.size[node] > 1:
+        if partition.totals[node].size > 1:
             continue
-        best, gain, link, _, _ = best_cluster(level, partition, rules, node, tally)
+        best, gain, _ = best_cluster(level, partition, rules, node, tally)
         if best == node:
-            best = partition.labels[partners[node]]
+            best = np.uint32(partition.labels[partners[node]])
         else:
             gains[node] = gain
         if apply:
-            transfer(level, partition, node, best, link, 0.0)
+            transfer(level, partition, rules, node, best)

@@ -3,8 +3,9 @@
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from warmcut.core.base.adjacency import AHEAD, neighbour_ahead
+from warmcut.core.base.adjacency import AHEAD, CACHED, Adjacency, neighbour_ahead
 from warmcut.core.base.arrays import Flags, Floats, Indices
 from warmcut.core.base.compiled import bare_kernel, inlined
 from warmcut.core.base.groups import label_count
@@ -21,15 +22,18 @@ _NEGLIGIBLE = 1e-12
 TOLERANCE = 3e-4
 
 
+# Side by side, so that a move finds a cluster's size where it has just read its mass.
+_TOTALS = np.dtype([("mass", np.float64), ("size", np.int64)])
+
+
 class Partition(NamedTuple):
     """Labels, with the totals of each cluster that moves read and keep up to date.
 
-    Every node with edges has a label of 0 or more. Only the ratio cut reads `cut`.
+    Every node with edges has a label of 0 or more. Only the ratio cut keeps `cut`.
     """
 
     labels: Indices
-    size: Indices
-    mass: Floats
+    totals: NDArray[Any]
     cut: Floats
 
     @classmethod
@@ -39,7 +43,7 @@ class Partition(NamedTuple):
         """The totals of `labels`, which moves will change in place, and `spare` empty clusters."""
         used = label_count(labels)
         count = used + spare
-        partition = cls(labels, np.zeros(count, np.int32), np.zeros(count), np.zeros(count))
+        partition = cls(labels, np.zeros(count, _TOTALS), np.zeros(count))
         _add_totals(level.mass, partition)
         if objective.ratio:
             partition.cut[:used] = level.quotient(labels).graph.degree
@@ -74,8 +78,8 @@ def move_nodes(level: "Level", partition: Partition, rules: Rules, active: Indic
     """Move the `active` nodes in turn, then the neighbours of those that moved, and so on."""
     woken, queue = np.zeros(level.n, np.bool_), np.empty(level.n + 1, np.int32)
     queue[: len(active)] = active
-    all_alone = np.count_nonzero(partition.size) == level.n
-    tally = Tally.of(len(partition.size))
+    all_alone = np.count_nonzero(partition.totals["size"]) == level.n
+    tally = Tally.of(len(partition.totals), level.n)
     _move(level, partition, rules, queue, len(active), bool(all_alone), woken, tally)
 
 
@@ -83,68 +87,77 @@ def move_nodes(level: "Level", partition: Partition, rules: Rules, active: Indic
 def _add_totals(mass: Floats, partition: Partition) -> None:
     for node, label in enumerate(partition.labels):
         if label >= 0:
-            partition.size[label] += 1
-            partition.mass[label] += mass[node]
+            partition.totals[label].size += 1
+            partition.totals[label].mass += mass[node]
 
 
 @inlined
 def best_cluster(
     level: "Level", partition: Partition, rules: Rules, node: int, tally: Tally
-) -> tuple[int, float, float, float, float]:
-    """The best other cluster next to a node, with the gain of joining it and the weight to it;
-    then that gain and weight for the node's own cluster."""
-    links, linked = tally
-    own, mass, cut = partition.labels[node], level.mass[node], level.graph.degree[node]
-    previous, switching_cost = (
-        (rules.previous[node], rules.switching_cost[node]) if len(rules.previous) else (-1, 0.0)
-    )
-    found = add_links(level.graph, node, partition.labels, partition.mass, tally, 0)
+) -> tuple[Any, float, float]:
+    """The best other cluster next to a node, the gain of joining it, and the gain of staying."""
+    (links, linked), (labels, totals, cuts) = tally, partition
+    own: Any = np.uint32(labels[node])
+    mass, cut = level.mass[node], level.graph.degree[node]
+    found = add_links(level.graph, node, labels, totals, tally)
+    if len(rules.previous):
+        previous = np.uint32(rules.previous[node])
+        if previous == own or (previous < len(links) and links[previous]):
+            links[previous] += rules.switching_cost[node]
 
-    own_link, own_gain = links[own], switching_cost * (own == previous)
-    if partition.size[own] > 1:
-        rest_mass, rest_cut = partition.mass[own] - mass, partition.cut[own] - cut + 2 * own_link
-        own_gain += join_gain(rules.objective, own_link, mass, cut, rest_mass, rest_cut)
+    stay = links[own]
+    if totals[own].size > 1:
+        rest_cut = cuts[own] - cut + 2 * stay
+        stay = join_gain(rules.objective, stay, mass, cut, totals[own].mass - mass, rest_cut)
 
-    best, best_gain, best_link = own, -np.inf, 0.0
+    best, best_gain, links[own] = own, -np.inf, -np.inf
     for at in range(found):
         other = np.uint32(linked[at])
-        link, links[other] = links[other], 0
-        gain = switching_cost * (other == previous) + join_gain(
-            rules.objective, link, mass, cut, partition.mass[other], partition.cut[other]
-        )
+        gain = join_gain(rules.objective, links[other], mass, cut, totals[other].mass, cuts[other])
+        links[other] = min(links[other], 0.0)
         # Selections, as the processor could not predict a branch.
-        better = (gain > best_gain) & (other != own)
-        best, best_link = linked[at] if better else best, link if better else best_link
-        best_gain = gain if better else best_gain
-    return best, best_gain, best_link, own_gain, own_link
+        best = other if gain > best_gain else best
+        best_gain = gain if gain > best_gain else best_gain
+    links[own] = 0
+    return best, best_gain, stay
 
 
 @inlined
-def transfer(
-    level: "Level", partition: Partition, node: int, target: int, link: float, own_link: float
-) -> None:
-    own, mass, cut = partition.labels[node], level.mass[node], level.graph.degree[node]
-    partition.labels[node] = target
-    partition.size[own] -= 1
-    partition.size[target] += 1
-    partition.mass[own] -= mass
-    partition.mass[target] += mass
-    partition.cut[own] -= cut - 2 * own_link
-    partition.cut[target] += cut - 2 * link
+def transfer(level: "Level", partition: Partition, rules: Rules, node: int, target: int) -> None:
+    graph, (labels, totals, cuts) = level.graph, partition
+    own = np.uint32(labels[node])
+    labels[node] = target
+    totals[own].size -= 1
+    totals[own].mass -= level.mass[node]
+    totals[target].size += 1
+    totals[target].mass += level.mass[node]
+    if rules.objective.ratio:
+        cuts[own] -= graph.degree[node] - 2 * _link(graph, labels, node, own)
+        cuts[target] += graph.degree[node] - 2 * _link(graph, labels, node, target)
 
 
 @inlined
 def is_anchored(level: "Level", partition: Partition, penalty: float, node: int) -> bool:
     """Whether no cluster could gain more modularity than the node's own, even with all the weight
     that the node has elsewhere. That takes one sum, where finding the best takes a tally."""
-    graph, own, inside = level.graph, partition.labels[node], 0.0
-    if partition.size[np.uint32(own)] <= graph.end[node] - graph.start[node]:
+    graph, own = level.graph, np.uint32(partition.labels[node])
+    if partition.totals[own].size <= graph.end[node] - graph.start[node]:
         return False  # seldom so in a cluster this small, so the sum would be wasted
-    for edge in range(np.uint64(graph.start[node]), np.uint64(graph.end[node])):
-        prefetch(partition.labels, neighbour_ahead(graph, edge, 2 * AHEAD))
-        inside += graph.weights[edge] * (partition.labels[np.uint32(graph.neighbours[edge])] == own)
-    expected = penalty * level.mass[node] * (partition.mass[np.uint32(own)] - level.mass[node])
+    inside = _link(graph, partition.labels, node, own)
+    expected = penalty * level.mass[node] * (partition.totals[own].mass - level.mass[node])
     return bool(inside - expected >= graph.degree[node] - inside)
+
+
+@inlined
+def _link(graph: Adjacency, labels: Indices, node: int, cluster: Any) -> float:
+    """The weight between a node and a cluster."""
+    link = 0.0
+    for edge in range(np.uint64(graph.start[node]), np.uint64(graph.end[node])):
+        if len(labels) > CACHED:
+            prefetch(labels, neighbour_ahead(graph, edge, 2 * AHEAD))
+        label = np.uint32(labels[np.uint32(graph.neighbours[edge])])
+        link += graph.weights[edge] * (label == cluster)
+    return link
 
 
 @bare_kernel
@@ -158,8 +171,8 @@ def _move(
     woken: Flags,
     tally: Tally,
 ) -> None:
-    graph, labels, size = level.graph, partition.labels, partition.size
-    vacant = 0 if rules.may_found else len(size)
+    graph, labels, totals = level.graph, partition.labels, partition.totals
+    vacant = 0 if rules.may_found else len(totals)
     plain = not rules.objective.ratio and not len(rules.previous)
     for sweep in range(rules.sweeps):
         gained, nodes = 0.0, queue[:count]
@@ -168,19 +181,19 @@ def _move(
         for at in range(count):
             node: Any = np.uint32(nodes[at])
             woken[node] = False
-            members = size[np.uint32(labels[node])] if labels[node] >= 0 else 0
+            members = totals[np.uint32(labels[node])].size if labels[node] >= 0 else 0
             if members <= 1 - rules.may_empty:
                 continue
             if plain and is_anchored(level, partition, rules.objective.penalty, node):
                 continue
-            best, gain, link, stay, own_link = best_cluster(level, partition, rules, node, tally)
-            if gain < 0 and stay < 0:
-                while vacant < len(size) and size[vacant]:
+            best, gain, stay = best_cluster(level, partition, rules, node, tally)
+            if max(gain, stay) < 0:
+                while vacant < len(totals) and totals[vacant].size:
                     vacant += 1
-                if vacant < len(size):
-                    best, gain, link = vacant, 0.0, 0.0
+                if vacant < len(totals):
+                    best, gain = np.uint32(vacant), 0.0
             if gain - stay > _NEGLIGIBLE * (graph.degree[node] + abs(stay)):
-                transfer(level, partition, node, best, link, own_link)
+                transfer(level, partition, rules, node, best)
                 gained += gain - stay
                 if waking:
                     for edge in range(np.uint64(graph.start[node]), np.uint64(graph.end[node])):
