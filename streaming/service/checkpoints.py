@@ -86,12 +86,11 @@ class Checkpoints:
 
     def load(self, empty: LiveClustering) -> ServiceState:
         """The saved state, if it was made with the settings of `empty`; without one, `empty`."""
-        if self._settings.allow_gap or not self.exists():
-            self._refusal.unlink(missing_ok=True)
-        if self._refusal.exists():
-            raise SharedKeyError(self._refusal.read_text("utf-8"))
         if not self.exists():
+            self._refusal.unlink(missing_ok=True)
             return ServiceState(empty)
+        if self._refusal.exists() and not self._settings.allow_gap:
+            raise SharedKeyError(self._refusal.read_text("utf-8"))
         snapshot = Snapshot.read(self._path)
         # A setting that did not exist yet when the state was saved has its default.
         saved = _flags(asdict(Layout())) | snapshot.metadata.get("settings", {})

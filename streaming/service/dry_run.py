@@ -47,6 +47,8 @@ def report(
     yield f"Graph: {graph.n:,} nodes, {graph.edges:,} edges, total weight {graph.total_weight:g}"
     shown = (row for batch in decoded.batches for row in _rows(batch))
     yield from _section("First edges", list(islice(shown, _SHOWN)))
+    unseen = [f"{name}={path}" for name, path in decoded.unseen.items()]
+    yield from _section("Fields that no record has", unseen)
     reasons = Counter(rejection.reason for rejection in decoded.rejections)
     first = {rejection.reason: rejection for rejection in reversed(decoded.rejections)}
     rejects = [

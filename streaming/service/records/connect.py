@@ -6,11 +6,13 @@ from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 
 from warmcut.streaming.service.errors import RecordError
+from warmcut.streaming.service.logs import log
 
 Row = dict[str, Any]
 
@@ -26,6 +28,8 @@ class Schema(msgspec.Struct, gc=False):
     name: str | None = None
     parameters: dict[str, str] | None = None
     fields: list["Schema"] = []
+    optional: bool | None = None
+    default: Any = None
 
     def of(self, name: str) -> "Schema":
         return next((part for part in self.fields if part.field == name), NO_SCHEMA)
@@ -49,6 +53,8 @@ def typed(row: Row, schema: Schema, columns: Collection[str]) -> Row:
     """`row`, with the decimals in `columns` as numbers, and their times as ISO text."""
     row = dict(row)
     for part in schema.fields:
+        if part.optional and part.default is not None and part.field in columns:
+            _warn_of_default(part.field)
         read = part.field in columns and _LOGICAL_TYPES.get(part.name or "")
         if read and row.get(part.field) is not None and not is_unsent(row[part.field]):
             try:
@@ -58,6 +64,16 @@ def typed(row: Row, schema: Schema, columns: Collection[str]) -> Row:
                     f"the column {part.field!r} holds no usable {part.name}"
                 ) from None
     return row
+
+
+@lru_cache(maxsize=64)
+def _warn_of_default(column: str) -> None:
+    """Once. Neither a value nor its schema shows whether the converter has done this."""
+    log.warning(
+        "the column %r may be null and has a default, which Kafka Connect sends in place of null "
+        "unless value.converter.replace.null.with.default is false",
+        column,
+    )
 
 
 def _decimal(unscaled: Any, scale: Any) -> Any:

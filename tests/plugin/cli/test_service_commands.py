@@ -144,12 +144,13 @@ def test_a_dry_run_reports_and_writes_nothing(stream):
     star = [{"u": "null", "v": n, "kind": "like"} for n in range(6)]
     stream.create().send([*star, {"kind": "like"}, {"kind": "view"}, b"not read"])
     flags = ["--field", "source=u", "--field", "target=v", "--where", "kind=like"]
-    flags += ["--start-from", "1900-01-01"]
+    flags += ["--start-from", "1900-01-01", "--field", "weight=stars"]
     output = run("serve", *stream.flags(), *flags, "--dry-run", 8).output
     assert "6 edge rows, 1 rejected, 1 skipped" in output
     assert "insert source=null target=0" in output
     assert "offset 6: the source is missing" in output
     assert "null: 6 neighbours" in output
+    assert "Fields that no record has:\n  weight=stars" in output
     assert not stream.partitions(stream.topics.labels)
     assert not (stream.folder / "state").exists()
 

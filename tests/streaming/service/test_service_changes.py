@@ -110,6 +110,15 @@ def decimal(scale):
     return {"name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": str(scale)}}
 
 
+def test_a_default_that_may_stand_for_null_is_pointed_out_once(caplog):
+    nullable = {"optional": True, "default": 0}
+    message = with_schema(envelope("c", after={"a": 1, "boss": 0}), boss=nullable, unread=nullable)
+    read([message] * 2, Layout("debezium", {"source": "a", "target": "boss"}))
+    (said,) = caplog.messages
+    assert "'boss'" in said
+    assert "replace.null.with.default" in said
+
+
 def test_decimals_are_read_by_their_schema():
     free = {"name": "io.debezium.data.VariableScaleDecimal"}
     first = envelope("c", after={"a": "EQ==", "b": "/tQ=", "weight": "APo="})

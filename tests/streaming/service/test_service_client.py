@@ -2,12 +2,15 @@
 
 import inspect
 import re
+import socket
 import zlib
 from pathlib import Path
 from pkgutil import resolve_name
+from types import SimpleNamespace
 
 import pytest
 from kafka.net.sasl.oauth import AbstractTokenProvider
+from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
 from kafka.record import MemoryRecordsBuilder
 
 from warmcut.core.base.errors import InputError
@@ -54,6 +57,17 @@ def test_a_batch_is_filled_byte_for_byte_as_the_client_would(size):
     for records in ours, theirs:
         records.close()
     assert (ours.buffer(), ours.next_offset()) == (theirs.buffer(), theirs.next_offset())
+
+
+@pytest.mark.parametrize("kind", [KafkaTCPTransport, KafkaSSLTransport])
+def test_a_last_answer_is_read_before_the_hang_up(kind):
+    ours, theirs = socket.socketpair()
+    with ours:
+        with theirs:
+            theirs.sendall(b"refused")
+        transport = SimpleNamespace(_sock=ours)
+        assert kind._sock_recv(transport) == (b"refused", None)
+        assert "disconnected" in str(kind._sock_recv(transport)[1])
 
 
 def test_one_module_holds_every_use_of_the_internals():
