@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := build/lowest
-JAVA_SERVERS := kafka connect
+JAVA_SERVERS := kafka connect neo4j
 
 .PHONY: demo test test-servers servers lint bench lock lowest clean
 
@@ -11,8 +11,8 @@ demo: .venv/demo.installed
 test: .venv/test.installed
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
-# The service's tests again on Apache Kafka, and those in tests/servers. Needs Java 17, Maven and
-# PostgreSQL's server programs.
+# The service's tests again on Apache Kafka, the databases' on Neo4j, and those in tests/servers.
+# Needs Java 17, Maven and PostgreSQL's server programs.
 test-servers: .venv/test.installed servers
 	$(BIN)/pytest -q -n 2 --dist loadfile --servers
 
@@ -29,7 +29,8 @@ lint: .venv/test.installed .venv/lint.installed
 	$(BIN)/ruff format --check .
 	rm -rf build/typed && mkdir -p build/typed/warmcut
 	cd build/typed/warmcut && ln -s ../../../plugin/* \
-		$(addprefix ../../../,plugin/databases/falkordb plugin/databases/ladybug streaming adapters core) .
+		$(addprefix ../../../plugin/databases/,falkordb ladybug neo4j) \
+		$(addprefix ../../../,streaming adapters core) .
 	$(BIN)/mypy -p warmcut
 
 bench: .venv/bench.installed

@@ -9,4 +9,5 @@ import lazy_loader
 __version__ = "0.1.0"
 
 __getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
-__all__ = sorted(set(_names) - {"SpectralClustering", "falkordb", "ladybug"})  # these need extras
+_NEED_EXTRAS = {"SpectralClustering", "falkordb", "ladybug", "neo4j"}
+__all__ = sorted(set(_names) - _NEED_EXTRAS)

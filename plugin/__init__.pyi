@@ -1,5 +1,6 @@
 from . import falkordb as falkordb
 from . import ladybug as ladybug
+from . import neo4j as neo4j
 from .adapters.columns import RowError as RowError
 from .adapters.files.options import FileOptions as FileOptions
 from .adapters.files.read import read_graph as read_graph

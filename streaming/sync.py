@@ -1,7 +1,7 @@
 """Making a live graph equal to a fresh reading of a database.
 
-Neither database keeps a log of changes, and ids of relationships are reused, so the two graphs
-are compared pair by pair. That also sees a new weight, and needs no state beside the live graph.
+Ids of relationships are reused, so the two graphs are compared pair by pair. That also sees a new
+weight, and needs no state beside the live graph.
 """
 
 from typing import NamedTuple, Self
@@ -10,9 +10,9 @@ import numpy as np
 
 from warmcut.adapters.edges import DELETE, DELETE_NODE
 from warmcut.adapters.graph import Graph
-from warmcut.core.base.arrays import Indices, Offsets
+from warmcut.adapters.results.clustering import Clustering
+from warmcut.core.base.arrays import Flags, Floats, Indices, Offsets
 from warmcut.core.base.memory import require_memory, run_bytes
-from warmcut.core.methods.options import MethodOptions
 from warmcut.streaming.engine import Engine
 from warmcut.streaming.graph.batch import Batch
 from warmcut.streaming.graph.settings import LiveSettings
@@ -42,11 +42,21 @@ class Mirror:
         self._engine, self._store, self.live = engine, engine.store, live_on(engine)
 
     @classmethod
-    def empty(cls, method: MethodOptions) -> Self:
-        return cls(Engine(LiveSettings(repeats="last", method=method)))
+    def empty(cls, settings: LiveSettings) -> Self:
+        """The settings must have `repeats="last"`."""
+        return cls(Engine(settings))
 
-    def take_in(self, graph: Graph) -> Difference:
-        """Apply all that differs in `graph`."""
+    def start_from(self, labels: Clustering) -> None:
+        """Have the first epoch begin with these."""
+        self._engine.start_from(labels, None)
+
+    @property
+    def edges(self) -> int:
+        return self._store.graph.edges
+
+    def take_in(self, graph: Graph, renewed: Flags | None = None) -> Difference:
+        """Apply all that differs in `graph`. If it has the edges of `renewed` nodes alone, the
+        others stay."""
         if not len(self.live):
             require_memory(live_bytes(graph.n, graph.edges), "a live clustering of this graph")
         with self._engine.lock:
@@ -56,7 +66,11 @@ class Mirror:
             place[slots[slots >= 0]] = np.flatnonzero(slots >= 0)
             gone = np.flatnonzero(held.present() & (place < 0))
 
-            old_source, old_target, old_weights = held.pairs()
+            old_source, old_target, old_weights = (
+                held.pairs()
+                if renewed is None
+                else self._pairs_at(np.append(slots[renewed & (slots >= 0)], gone))
+            )
             source, target, weights = graph.pairs()
             old_pairs = _pair_numbers(place[old_source], place[old_target])
             found = _search(_pair_numbers(source, target), old_pairs)
@@ -80,6 +94,11 @@ class Mirror:
     def labels_of(self, graph: Graph) -> Offsets:
         """`live.labels(graph.nodes)`, without a Python object for each node."""
         return np.concatenate([labels(self._engine, ids) for ids in self._store.ids_in(graph)])
+
+    def _pairs_at(self, slots: Offsets) -> tuple[Indices, Indices, Floats]:
+        source, target, weights = self._store.graph.pairs_at(slots.astype(np.int32))
+        once = np.flatnonzero((source < target) | ~np.isin(target, slots))
+        return source[once], target[once], weights[once]
 
     def _deletes(self, op: int, source: Indices | Offsets, target: Indices | Offsets) -> Batch:
         ids, count = self._store.nodes.ids, len(source)

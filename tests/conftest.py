@@ -7,13 +7,13 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    text = "run only tests/servers, and the tests with a broker on Apache Kafka"
+    text = "run only the tests that need Java, and those with a broker on Apache Kafka"
     parser.addoption("--servers", action="store_true", help=text)
 
 
 def pytest_collection_modifyitems(config, items):
     def is_wanted(item):
-        needs_servers = item.path.parent.name == "servers"
+        needs_servers = item.path.parent.name == "servers" or item.get_closest_marker("servers")
         if config.option.servers:
             return needs_servers or "broker" in item.fixturenames
         return not needs_servers

@@ -21,7 +21,7 @@ LAYERS = [
     "core",
 ]
 DEPTH = {folder: depth for depth, layer in enumerate(LAYERS) for folder in layer.split()}
-FOLDER_OF = {"falkordb": "plugin/databases/falkordb", "ladybug": "plugin/databases/ladybug"}
+FOLDER_OF = {name: f"plugin/databases/{name}" for name in ("falkordb", "ladybug", "neo4j")}
 
 
 def depth_of(path):

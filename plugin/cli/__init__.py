@@ -15,8 +15,9 @@ _COMMANDS = [
     "serve",
     "produce",
     "demo",
-    "ladybug",
+    "neo4j",
     "falkordb",
+    "ladybug",
 ]
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from warmcut.cli.modes import add_modes
+from warmcut.cli.modes import add_modes, selection_options
 
 if TYPE_CHECKING:
     from warmcut.databases.projection import Projection
@@ -31,7 +31,7 @@ def command() -> None:
       warmcut falkordb estimate social
       warmcut falkordb stream social --relationship KNOWS --label Person --key name
       warmcut falkordb write social --relationship KNOWS -k 8 --property community
-      warmcut falkordb sync social --relationship KNOWS --state knows.warmcut
+      warmcut falkordb sync social --relationship KNOWS --every 10
     """
 
 
@@ -47,18 +47,5 @@ add_modes(
         show_envvar=True,
         help="The server. Put a URL with a password in the environment.",
     ),
-    click.option(
-        "--relationship",
-        multiple=True,
-        metavar="TYPE",
-        help="A relationship type. May be repeated.  [default: all]",
-    ),
-    click.option(
-        "--label",
-        multiple=True,
-        metavar="LABEL",
-        help="A node label. May be repeated.  [default: all]",
-    ),
-    click.option("--key", metavar="PROPERTY", help="What names a node.  [default: its ID]"),
-    click.option("--query", metavar="CYPHER", help="Returns source, target and maybe weight."),
+    *selection_options,
 )

@@ -13,23 +13,25 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def _open(writing: bool, database: str, table: str, **options: Any) -> Iterator["Projection"]:
+def _open(
+    writing: bool, file: str, tables: tuple[str, ...], **options: Any
+) -> Iterator["Projection"]:
     from warmcut.databases.database import DatabaseError
     from warmcut.ladybug import project
 
     import ladybug  # isort: skip  # after warmcut's module, which names a missing extra
 
     try:
-        opened = ladybug.Database(database, read_only=not writing)
+        opened = ladybug.Database(file, read_only=not writing)
     except RuntimeError as error:
         raise DatabaseError(f"Ladybug: {' '.join(str(error).split())}") from error
     with opened, ladybug.Connection(opened) as connection:
-        yield project(connection, table, **options)
+        yield project(connection, tables, **options)
 
 
 @click.group("ladybug")
 def command() -> None:
-    """Cluster a relationship table of a Ladybug database.
+    """Cluster relationship tables of a Ladybug database.
 
     While another process has the database open for writing, use warmcut.ladybug inside it.
 
@@ -38,13 +40,13 @@ def command() -> None:
       warmcut ladybug estimate shop.lbug Bought
       warmcut ladybug stream shop.lbug Bought -k 8 -o labels.parquet
       warmcut ladybug write shop.lbug Bought --property segment --weight amount
-      warmcut ladybug sync shop.lbug Bought --state bought.warmcut
+      warmcut ladybug sync shop.lbug Bought Viewed --every 10
     """
 
 
 add_modes(
     command,
     _open,
-    click.argument("database", type=click.Path(exists=True, dir_okay=False)),
-    click.argument("table"),
+    click.argument("file", metavar="DATABASE", type=click.Path(exists=True, dir_okay=False)),
+    click.argument("tables", metavar="TABLE...", nargs=-1, required=True),
 )

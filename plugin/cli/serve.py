@@ -1,6 +1,6 @@
 """`warmcut serve`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from warmcut.cli.service_options import (
     kafka_options,
     pairs_option,
 )
+from warmcut.cli.sinks import sink_options
 from warmcut.core.methods.options import MethodOptions
 from warmcut.streaming.service.kafka.start import parse_start
 from warmcut.streaming.service.records.layout import FORMATS, OPTIONAL
@@ -40,11 +41,6 @@ class ServeOptions:
     dry_run: int | None
     http_port: int | None
     http_host: str
-    falkordb_url: str | None = field(repr=False)
-    falkordb_graph: str | None
-    falkordb_label: str | None
-    falkordb_key: str
-    falkordb_property: str
 
 
 _serve_options = bundle(
@@ -134,23 +130,13 @@ _serve_options = bundle(
     ),
     click.option("--http-host", default="127.0.0.1", show_default=True, help="Its address."),
     click.option("--export-features", type=_FILE, help="A Parquet file, renewed at checkpoints."),
-    click.option("--falkordb-url", metavar="URL", help="Also write the labels to this FalkorDB."),
-    click.option("--falkordb-graph", metavar="NAME", help="The graph in it."),
-    click.option(
-        "--falkordb-label", metavar="LABEL", help="The nodes' label, unless they have types."
-    ),
-    click.option(
-        "--falkordb-key", default="id", show_default=True, help="The property with the id."
-    ),
-    click.option(
-        "--falkordb-property", default="cluster", show_default=True, help="The property to write."
-    ),
 )
 
 
 @click.command("serve", cls=ConfiguredCommand)
 @kafka_options
 @_serve_options
+@sink_options
 @graph_options
 def command(
     kafka: KafkaOptions, options: ServeOptions, meaning: GraphOptions, **others: Any

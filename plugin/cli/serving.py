@@ -14,6 +14,7 @@ from warmcut.cli.options import load_edges
 from warmcut.cli.progress import printable, say
 from warmcut.cli.serve import ServeOptions
 from warmcut.cli.service_options import KafkaOptions, hiding, last_of
+from warmcut.cli.sinks import SinkOptions
 from warmcut.core.base.errors import InputError, Option, with_flags
 from warmcut.streaming.graph.settings import LiveSettings
 from warmcut.streaming.live import LiveClustering
@@ -32,7 +33,13 @@ from warmcut.streaming.service.settings import ServiceSettings, Topics
 _INITIAL_COLUMNS = [field.name for field in fields(ColumnNames)]
 
 
-def serve(kafka: KafkaOptions, options: ServeOptions, meaning: GraphOptions, **others: Any) -> None:
+def serve(
+    kafka: KafkaOptions,
+    options: ServeOptions,
+    meaning: GraphOptions,
+    databases: SinkOptions,
+    **others: Any,
+) -> None:
     if options.state is None and not options.dry_run:
         raise click.UsageError("Missing option '--state'.")
     if options.initial and others["start_from"] is None:
@@ -46,13 +53,13 @@ def serve(kafka: KafkaOptions, options: ServeOptions, meaning: GraphOptions, **o
     )
     own = LiveSettings(**vars(meaning), window=options.window, text_ids=True, method=options.method)
     live = LiveClustering(**own.keywords())
-    secrets = Secrets({**settings.broker.options, "falkordb_url": options.falkordb_url})
+    secrets = Secrets({**settings.broker.options, **databases.secrets()})
     with hiding(secrets):
         if options.dry_run:
             _show_dry_run(settings, live, options.dry_run)
         else:
             log_to_stderr(secrets)
-            _run(settings, live, options)
+            _run(settings, live, options, databases.sinks(has_types=bool(own.types)))
 
 
 def _show_dry_run(settings: ServiceSettings, live: LiveClustering, count: int) -> None:
@@ -61,10 +68,12 @@ def _show_dry_run(settings: ServiceSettings, live: LiveClustering, count: int) -
             click.echo(printable(line))
 
 
-def _run(settings: ServiceSettings, empty: LiveClustering, options: ServeOptions) -> None:
+def _run(
+    settings: ServiceSettings, empty: LiveClustering, options: ServeOptions, sinks: list[LabelSink]
+) -> None:
     controls = _controlled_by_signals()
     with ExitStack() as stack:
-        followers = [stack.enter_context(Follower(sink)) for sink in _label_sinks(options, empty)]
+        followers = [stack.enter_context(Follower(sink)) for sink in sinks]
         checkpoints = stack.enter_context(Checkpoints(settings))
         state = checkpoints.load(empty)
         if options.initial and not checkpoints.exists():
@@ -76,25 +85,6 @@ def _run(settings: ServiceSettings, empty: LiveClustering, options: ServeOptions
             log.info("status page on http://%s:%d/", f"[{host}]" if ":" in host else host, port)
         collect_rarely()
         service.run(controls)
-
-
-def _label_sinks(options: ServeOptions, live: LiveClustering) -> list[LabelSink]:
-    if not (options.falkordb_url or options.falkordb_graph):
-        return []
-    if not (options.falkordb_url and options.falkordb_graph):
-        raise click.UsageError("give both --falkordb-url and --falkordb-graph")
-    if not (options.falkordb_label or live.settings.source_type):
-        raise click.UsageError("nodes without types need --falkordb-label")
-    from warmcut.falkordb.sink import FalkorDBSink
-
-    sink = FalkorDBSink(
-        options.falkordb_url,
-        options.falkordb_graph,
-        label=options.falkordb_label,
-        key=options.falkordb_key,
-        property=options.falkordb_property,
-    )
-    return [sink]
 
 
 def _controlled_by_signals() -> Controls:

@@ -1,14 +1,16 @@
 """A live clustering that follows a part of a graph database."""
 
 import os
+from dataclasses import replace
 from typing import TYPE_CHECKING, Self
 
 from warmcut.core.base.errors import InputError
-from warmcut.databases.database import write_changes
+from warmcut.databases.database import Contents, Cursor
+from warmcut.databases.options import RunOptions
 from warmcut.databases.reports import Stopwatch, SyncReport
 from warmcut.streaming.snapshot import Snapshot
 from warmcut.streaming.state import restore
-from warmcut.streaming.sync import Mirror
+from warmcut.streaming.sync import Difference, Mirror
 
 if TYPE_CHECKING:
     from warmcut.databases.projection import Projection
@@ -17,9 +19,16 @@ if TYPE_CHECKING:
 class Attachment:
     """Made by `Projection.attach` or `resume`. Ask `live` for labels and similar nodes."""
 
-    def __init__(self, projection: "Projection", mirror: Mirror, property: str | None) -> None:
-        self.projection, self.live, self.property = projection, mirror.live, property
-        self._mirror = mirror
+    def __init__(
+        self,
+        projection: "Projection",
+        property: str | None,
+        options: RunOptions,
+        mirror: Mirror | None = None,
+    ) -> None:
+        self._mirror = mirror or Mirror.empty(options.live_settings())
+        self.projection, self.live, self.property = projection, self._mirror.live, property
+        self.options, self._cursor = options, Cursor()
 
     def sync(self) -> SyncReport:
         """Take in what has changed, update the clusters, and write the labels that differ.
@@ -27,17 +36,29 @@ class Attachment:
         Returns the counts of all that. After a `DatabaseError`, call it again: it writes whatever
         is still missing.
         """
-        watch, live = Stopwatch(), self.live
-        contents = self.projection.contents(self.property)
+        watch, live, mirror = Stopwatch(), self.live, self._mirror
+        with self.projection.holding_ids(self.property) as held:
+            contents = held.contents(self.options, self.property, self._cursor)
+            watch.lap()
+            epoch, difference = live.epoch, self.take_in(contents)
+            labels = mirror.labels_of(contents.graph)
+            watch.lap()
+            written = held.database.write_changes(self.property, contents, labels)
         watch.lap()
-        difference = self._mirror.take_in(contents.graph)
-        events = live.recluster().events if live.stale else []
-        labels = self._mirror.labels_of(contents.graph)
-        watch.lap()
-        written = write_changes(self.projection.database, self.property, contents, labels)
-        watch.lap()
-        size = contents.graph.n, contents.graph.edges, len(live.sizes())
+        size = contents.graph.n, mirror.edges, len(live.sizes())
+        events = live.events if live.epoch > epoch else []
         return SyncReport(live.epoch, *size, *difference, written, events, *watch.laps)
+
+    def take_in(self, contents: Contents) -> Difference:
+        """Bring the clusters up to date with a reading. The first starts from its labels."""
+        held, self._cursor.held = self._cursor.held, None  # after a failure, read everything
+        if not self.live.epoch and (start := self.options.start(contents)) is not None:
+            self._mirror.start_from(start)
+        difference = self._mirror.take_in(contents.graph, contents.renewed)
+        self._cursor.held = held
+        if self.live.stale:
+            self.live.recluster()
+        return difference
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the state atomically, for `Projection.resume`."""
@@ -52,7 +73,9 @@ class Attachment:
         saved, wanted = snapshot.metadata["selection"], projection.database.selection()
         if saved != wanted:
             raise InputError(f"{path} was saved for {saved}, not for {wanted}")
-        return cls(projection, Mirror(restore(snapshot.state)), snapshot.metadata["property"])
+        mirror = Mirror(restore(snapshot.state))
+        options = replace(RunOptions.of(), method=mirror.live.settings.method)
+        return cls(projection, snapshot.metadata["property"], options, mirror)
 
     def __repr__(self) -> str:
         return f"<Attachment: {self.live!r} on {self.projection!r}>"

@@ -1,24 +1,23 @@
 """A part of a graph database, and the ways to cluster it. Every database has the same ones."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.options import GraphOptions
 from warmcut.adapters.results.clustering import Clustering
 from warmcut.adapters.results.hierarchy import Hierarchy
-from warmcut.api import cluster
 from warmcut.core.base.errors import InputError
 from warmcut.core.base.memory import available_bytes, run_bytes
-from warmcut.core.methods.options import MethodOptions
 from warmcut.databases.attachment import Attachment
-from warmcut.databases.database import Contents, Database, write_changes
+from warmcut.databases.database import Contents, Cursor, Database, Request, checked_name
+from warmcut.databases.options import Result, RunOptions, labels_in
 from warmcut.databases.reports import Estimate, RunReport, Stopwatch
 from warmcut.nesting import hierarchy
-from warmcut.streaming.sync import Mirror, live_bytes
+from warmcut.streaming.sync import live_bytes
 
 # Rows as they come from a database: two handles and a weight, in pages and then joined, and a
 # key, a handle and a label, before and after sorting.
@@ -27,11 +26,18 @@ _READ_NODE_BYTES = 2 * (32 + 8 + 8)
 
 
 class Projection:
-    """Made by `warmcut.ladybug.project` or `warmcut.falkordb.project`.
+    """Made by the `project` of `warmcut.neo4j`, `warmcut.falkordb` or `warmcut.ladybug`.
 
-    It holds no data: each method reads the database anew. `k` and `options` are the method's
-    in `warmcut.cluster`, such as `resolution` and `seed`. A bad argument or weight raises
-    `InputError`, a failed query `DatabaseError`, and a graph too large for memory `TooLargeError`.
+    It holds no data: each method reads the database anew. They all take these `options`:
+
+    - `k`, and the method's in `warmcut.cluster`, such as `resolution` and `seed`.
+    - `hierarchical` and `max_cluster_size`, for a `warmcut.hierarchy`. A node's label is then its
+      path: the list of its clusters, coarsest first.
+    - `fresh`, which ignores the labels that the property holds. By default they are the start, so
+      clusters keep their ids and few nodes move.
+
+    A bad argument or weight raises `InputError`, a failed query `DatabaseError`, and a graph too
+    large for memory `TooLargeError`.
     """
 
     def __init__(self, database: Database, options: GraphOptions) -> None:
@@ -46,11 +52,12 @@ class Projection:
 
     def read(self) -> Graph:
         """The graph, for any function of warmcut."""
-        return self.contents(None).graph
+        return self.contents(RunOptions.of()).graph
 
-    def stream(self, k: int | None = None, **options: Any) -> Clustering:
-        """Each node's cluster. The database is left as it is."""
-        return _method(k, options)(self.read())
+    def stream(self, k: int | None = None, **options: Any) -> Any:
+        """A `Clustering`, or a `Hierarchy`. The database is left as it is."""
+        chosen = RunOptions.of(k, **options)
+        return chosen.solve(self.contents(chosen))
 
     def hierarchy(self, max_cluster_size: int | None = None, *, seed: int = 0) -> Hierarchy:
         """`warmcut.hierarchy` of the graph. The database is left as it is."""
@@ -58,39 +65,32 @@ class Projection:
 
     def stats(self, k: int | None = None, **options: Any) -> RunReport:
         """The figures of a run. The database is left as it is."""
-        return self.run(_method(k, options))
+        chosen = RunOptions.of(k, **options)
+        return self._run(chosen, chosen.solve, None)
 
     def write(self, property: str = "cluster", k: int | None = None, **options: Any) -> RunReport:
-        """Store each node's cluster in `property`, or null if the node has no edges."""
-        return self.run(_method(k, options), property)
+        """Store each node's label in `property`, or null if the node has no edges."""
+        chosen = RunOptions.of(k, **options)
+        return self._run(chosen, chosen.solve, checked_name(property))
 
     def run(self, method: Callable[[Graph], Clustering], property: str | None = None) -> RunReport:
         """`write`, or `stats` without a property, with any function that clusters a graph."""
-        watch = Stopwatch()
-        contents = self.contents(property)
-        watch.lap()
-        result = method(contents.graph)
-        if result.graph.ids is not contents.graph.ids:
-            raise InputError("the method must cluster the graph that it is given")
-        watch.lap()
-        written = write_changes(self.database, property, contents, result.labels)
-        watch.lap()
-        return RunReport.of(result, written, watch.laps)
+
+        def solve(contents: Contents) -> Clustering:
+            result = method(contents.graph)
+            if not isinstance(result, Clustering) or result.graph.ids is not contents.graph.ids:
+                raise InputError(
+                    "the method must return a Clustering of the graph that it is given"
+                )
+            return result
+
+        return self._run(RunOptions.of(), solve, property)
 
     def attach(
-        self,
-        property: str | None = "cluster",
-        k: int | None = None,
-        *,
-        resolution: float = 1.0,
-        min_cluster_size: int = 1,
-        seed: int = 0,
+        self, property: str | None = "cluster", k: int | None = None, **options: Any
     ) -> Attachment:
         """Cluster and write now, and again at each `sync`. With None nothing is written."""
-        method = MethodOptions(
-            k, resolution=resolution, min_cluster_size=min_cluster_size, seed=seed
-        )
-        attachment = Attachment(self, Mirror.empty(method), property)
+        attachment = Attachment(self, property, RunOptions.of(k, **options))
         attachment.sync()
         return attachment
 
@@ -101,16 +101,43 @@ class Projection:
         """
         return Attachment.load(self, path)
 
-    def contents(self, property: str | None) -> Contents:
-        """The graph, and the labels that `property` holds."""
-        contents = self.database.read(property, self._options.repeats)
+    @contextmanager
+    def holding_ids(self, property: str | None) -> Iterator["Projection"]:
+        """The projection for one reading, and for writing `property` after it."""
+        if property is None:
+            yield self
+        else:
+            with self.database.holding_ids() as database:
+                yield Projection(database, self._options)
+
+    def contents(
+        self, options: RunOptions, property: str | None = None, cursor: Cursor | None = None
+    ) -> Contents:
+        """The graph, or what has changed for `cursor`, and the labels that `property` holds."""
+        request, database = (
+            Request(self._options.repeats, property, options.hierarchical),
+            self.database,
+        )
+        contents = database.follow(request, cursor) if cursor else database.read(request)
         graph = contents.graph.without(self._options.ignore_nodes, self._options.max_degree)
-        return replace(contents, graph=graph)
+        if property is None:
+            return replace(contents, graph=graph)
+        labels = contents.properties[property].labels(graph.n, options.hierarchical)
+        return replace(contents, graph=graph, labels=labels)
+
+    def _run(
+        self, options: RunOptions, solve: Callable[[Contents], Result], property: str | None
+    ) -> RunReport:
+        watch = Stopwatch()
+        with self.holding_ids(property) as held:
+            contents = held.contents(options, property)
+            watch.lap()
+            result = solve(contents)
+            watch.lap()
+            written = held.database.write_changes(property, contents, labels_in(result))
+        watch.lap()
+        return RunReport.of(result, written, watch.laps)
 
     def __repr__(self) -> str:
         chosen = (f"{name}={value!r}" for name, value in self.database.selection().items() if value)
         return f"<Projection: {', '.join(chosen)}>"
-
-
-def _method(k: int | None, options: dict[str, Any]) -> Callable[[Graph], Clustering]:
-    return partial(cluster, **vars(MethodOptions(k, **options)))

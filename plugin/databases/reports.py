@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from warmcut.adapters.results.clustering import Clustering
+from warmcut.adapters.results.hierarchy import Hierarchy
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Estimate:
 
 @dataclass(frozen=True)
 class RunReport:
+    """The figures of a run. For a hierarchy, those of the clusters are of its leaves."""
+
     nodes: int
     edges: int  # pairs of nodes
     total_weight: float
@@ -39,7 +42,8 @@ class RunReport:
     write_seconds: float
 
     @classmethod
-    def of(cls, result: Clustering, written: int, seconds: list[float]) -> "RunReport":
+    def of(cls, found: Clustering | Hierarchy, written: int, seconds: list[float]) -> "RunReport":
+        result = found.leaves if isinstance(found, Hierarchy) else found
         graph, sizes = result.graph, sorted(result.sizes.values()) or [0]
         return cls(
             graph.n,

@@ -9,6 +9,7 @@
 
   <properties>
     <kafka.version>4.4.0</kafka.version>
+    <apoc.version>5.26.19</apoc.version>
   </properties>
 
   <dependencies>
@@ -42,6 +43,26 @@
           <groupId>io.debezium</groupId>
           <artifactId>debezium-connector-postgres</artifactId>
           <version>3.7.1.Final</version>
+        </dependency>
+      </dependencies>
+    </profile>
+    <profile>
+      <id>neo4j</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.neo4j</groupId>
+          <artifactId>neo4j</artifactId>
+          <version>5.26.30</version>
+        </dependency>
+        <dependency>
+          <groupId>org.neo4j.procedure</groupId>
+          <artifactId>apoc-core</artifactId>
+          <version>${apoc.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>org.neo4j.procedure</groupId>
+          <artifactId>apoc-common</artifactId>
+          <version>${apoc.version}</version>
         </dependency>
       </dependencies>
     </profile>

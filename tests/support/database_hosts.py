@@ -1,20 +1,28 @@
-"""Real databases for the tests, behind the little that the two have in common: Cypher."""
+"""Real databases for the tests, behind the little that they have in common: Cypher."""
 
 import subprocess
 import time
 import uuid
 from contextlib import suppress
 from itertools import combinations
+from pathlib import Path
 
 import falkordb_bin
 import ladybug
+import neo4j
 import pytest
 import redis
 from falkordb import FalkorDB
+from servers import CLASS_PATHS, HOST, Server, java, properties
 
 import warmcut.falkordb
 import warmcut.ladybug
+import warmcut.neo4j
 from warmcut.demo.local_broker import end_process, free_port
+from warmcut.falkordb.sink import FalkorDBSink
+from warmcut.neo4j.sink import Neo4jSink
+
+_NEO4J = pytest.param("neo", marks=pytest.mark.servers)
 
 
 class FalkorDBServer:
@@ -40,6 +48,68 @@ class FalkorDBServer:
     def __exit__(self, *_):
         self.client.close()
         end_process(self._process)
+
+
+class Neo4jServer(Server):
+    """Neo4j Community with APOC. Its one database is not called neo4j. It reports to no one."""
+
+    DATABASE, PASSWORD = "people", "s3cret-Pa55"
+
+    def __init__(self, heap="512m", plugins=()):
+        """`plugins` are more jars."""
+        super().__init__()
+        self.url, self._heap, self._plugins = f"neo4j://{self.address}", heap, list(plugins)
+        self.settings = {
+            "server.default_listen_address": HOST,
+            "server.default_advertised_address": HOST,
+            "server.bolt.listen_address": self.address,
+            "server.bolt.advertised_address": self.address,
+            "server.http.enabled": "false",
+            "server.https.enabled": "false",
+            "dbms.usage_report.enabled": "false",
+            "server.bolt.telemetry.enabled": "false",
+            "client.allow_telemetry": "false",
+            "initial.dbms.default_database": self.DATABASE,
+            "server.memory.pagecache.size": heap,
+            "db.tx_log.preallocate": "false",
+            "dbms.security.procedures.unrestricted": "apoc.trigger.*,gds.*",
+        }
+
+    def prepare(self):
+        jars = (CLASS_PATHS / "neo4j.classpath").read_text().split(":")
+        (self.folder / "plugins").mkdir()
+        for jar in map(Path, [*(jar for jar in jars if "/apoc-" in jar), *self._plugins]):
+            (self.folder / "plugins" / jar.name).symlink_to(jar)
+        properties(
+            self.folder / "apoc.conf", {"apoc.trigger.enabled": "true", "apoc.trigger.refresh": 200}
+        )
+
+    def command(self):
+        properties(self.folder / "neo4j.conf", self.settings)
+        folders = f"--home-dir={self.folder}", f"--config-dir={self.folder}"
+        command = java("neo4j", "org.neo4j.server.CommunityEntryPoint", *folders, heap=self._heap)
+        command[command.index("-cp") + 1] += ":plugins/*"
+        return command
+
+    def answers(self):
+        return super().answers() and self.log().count("Started.") >= self.log().count("Starting...")
+
+    def __enter__(self):
+        super().__enter__()
+        with neo4j.GraphDatabase.driver(self.url, auth=("neo4j", "neo4j")) as first:
+            change = "ALTER CURRENT USER SET PASSWORD FROM 'neo4j' TO $new"
+            first.execute_query(change, new=self.PASSWORD, database_="system")
+        self.driver = self.connect()
+        return self
+
+    def __exit__(self, *_):
+        if hasattr(self, "driver"):
+            self.driver.close()
+        super().__exit__()
+
+    def connect(self, **options):
+        options["notifications_min_severity"] = "OFF"
+        return neo4j.GraphDatabase.driver(self.url, auth=("neo4j", self.PASSWORD), **options)
 
 
 class Host:
@@ -105,6 +175,37 @@ class FalkorDBHost(Host):
     def project(self, relationship="Knows", label="Person", key="id", **options):
         return warmcut.falkordb.project(self.graph, relationship, label=label, key=key, **options)
 
+    def sink(self, **options):
+        return FalkorDBSink(self.server.url, self.graph.name, **{"label": "Person"} | options)
+
+
+class Neo4jHost(Host):
+    def __init__(self, server):
+        self.server, self.driver = server, server.driver
+
+    def run(self, query, **parameters):
+        return [list(record) for record in self.driver.execute_query(query, parameters).records]
+
+    def project(self, relationship="Knows", label="Person", key="id", **options):
+        return warmcut.neo4j.project(self.driver, relationship, label=label, key=key, **options)
+
+    def sink(self, **options):
+        login = self.server.url, "neo4j", self.server.PASSWORD
+        return Neo4jSink(*login, **{"label": "Person"} | options)
+
+
+@pytest.fixture(scope="session")
+def neo4j_server():
+    with Neo4jServer() as server:
+        yield server
+
+
+@pytest.fixture
+def neo(neo4j_server):
+    host = Neo4jHost(neo4j_server)
+    host.run("MATCH (n) DETACH DELETE n")
+    return host
+
 
 @pytest.fixture(scope="session")
 def falkordb_server(tmp_path_factory):
@@ -124,6 +225,12 @@ def lady():
     host.close()
 
 
-@pytest.fixture(params=["lady", "falkor"])
+@pytest.fixture(params=["lady", "falkor", _NEO4J])
 def host(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["falkor", _NEO4J])
+def remote(request):
+    """A database that runs as a server."""
     return request.getfixturevalue(request.param)

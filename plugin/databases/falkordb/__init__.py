@@ -4,9 +4,11 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 from warmcut.adapters.options import GraphOptions
+from warmcut.databases.database import name_tuple
 from warmcut.databases.projection import Projection
-from warmcut.falkordb.graph import FalkorDBGraph
-from warmcut.falkordb.query import EdgeQuery
+from warmcut.databases.remote.graph import RemoteGraph
+from warmcut.falkordb.client import FalkorDBClient
+from warmcut.falkordb.query import FalkorDBQuery
 
 
 def project(
@@ -35,12 +37,9 @@ def project(
         weight: The property or column with the weights. Null is 1, and None makes all 1.
         repeats, ignore_nodes, max_degree: As in `warmcut.to_graph`.
     """
-    rows = None if query is None else EdgeQuery(graph, query, dict(parameters or {}))
-    database = FalkorDBGraph(graph, _names(relationship), _names(label), key, weight, rows)
+    client = FalkorDBClient(graph)
+    rows = None if query is None else FalkorDBQuery(client, query, dict(parameters or {}))
+    database = RemoteGraph(client, name_tuple(relationship), name_tuple(label), key, weight, rows)
     return Projection(
         database, GraphOptions(repeats, ignore_nodes=ignore_nodes, max_degree=max_degree)
     )
-
-
-def _names(names: str | Iterable[str] | None) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(dict.fromkeys(names or ()))

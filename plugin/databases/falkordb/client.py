@@ -1,29 +1,26 @@
-"""Talking to FalkorDB: quoted names, errors in one line, and work cut to fit its time-out."""
+"""Talking to FalkorDB: quoted names, errors in one line, and replies decoded in bulk."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
+
+import msgspec
 
 from warmcut.core.base.errors import InputError
 from warmcut.core.base.extras import needs_extra
 from warmcut.databases.database import DatabaseError, checked_name
+from warmcut.databases.remote import client as remote
+from warmcut.databases.remote.client import Client, OverLimitError, Pages, Parameters
 
 with needs_extra("falkordb"):
     import redis
     from falkordb import FalkorDB
     from falkordb.helpers import stringify_param_value
 
-Result = TypeVar("Result")
-
-BATCH = 5_000  # nodes in a page or a write, during which other writers wait
-
 _STRING, _INTEGER, _BOOLEAN, _DOUBLE = range(2, 6)  # the types of a compact reply
 _SCHEMES = "falkor://", "falkors://", "redis://", "rediss://", "unix://"
 _CONNECT_SECONDS = 10
-
-
-class OverLimitError(DatabaseError):
-    """A query that the server stopped for its time or memory. A write is rolled back."""
+WITHIN = "id(n) >= $first AND id(n) < $last"
 
 
 def quote(name: str) -> str:
@@ -64,59 +61,66 @@ def plain_errors() -> Iterator[None]:
         raise (OverLimitError if over else DatabaseError)(f"FalkorDB: {error}") from error
 
 
-def ask(graph: Any, query: str, parameters: dict[str, Any], *, write: bool = False) -> list[Any]:
-    """The one row of a query that aggregates, which no result-set limit can cut short.
+class FalkorDBClient(Client):
+    quote = staticmethod(quote)
 
-    The client's own decoding takes longer than the query, so a list stays as the server's
-    pairs of a type and a value.
-    """
-    header = "".join(f"{quote(name)}={stringify_param_value(v)} " for name, v in parameters.items())
-    command = "GRAPH.QUERY" if write else "GRAPH.RO_QUERY"
-    with plain_errors():
-        reply = graph.execute_command(command, graph.name, f"CYPHER {header}{query}", "--compact")
-        if isinstance(reply[-1], redis.RedisError):  # one that arose after the reply had begun
-            raise reply[-1]
-    if not reply[1]:
-        raise DatabaseError("FalkorDB returns no rows at all, as its RESULTSET_SIZE is 0")
-    return [value for _, value in reply[1][0]]
+    def __init__(self, graph: Any) -> None:
+        if not hasattr(graph, "ro_query"):
+            found = type(graph).__name__
+            raise InputError(f"expected the result of FalkorDB.select_graph, not a {found}")
+        self.graph = graph
 
+    def ask(self, query: str, parameters: Parameters, *, write: bool = False) -> list[Any]:
+        """No result-set limit can cut one row short.
 
-def decoded(pairs: list[Any]) -> list[Any]:
-    """A list from `ask` as Python values. What is no number, text or truth value stays a pair."""
-    return [
-        value if kind in (_STRING, _INTEGER) else _other_value(kind, value) for kind, value in pairs
-    ]
+        The client's own decoding takes longer than the query, so a list stays as the server's
+        pairs of a type and a value.
+        """
+        header = "".join(f"{quote(k)}={stringify_param_value(v)} " for k, v in parameters.items())
+        command = "GRAPH.QUERY" if write else "GRAPH.RO_QUERY", self.graph.name
+        with plain_errors():
+            reply = self.graph.execute_command(*command, f"CYPHER {header}{query}", "--compact")
+            if isinstance(reply[-1], redis.RedisError):  # one that arose after the reply had begun
+                raise reply[-1]
+        if not reply[1]:
+            raise DatabaseError("FalkorDB returns no rows at all, as its RESULTSET_SIZE is 0")
+        return [value for _, value in reply[1][0]]
+
+    def pages(self, labels: Sequence[str]) -> Pages:
+        """Ranges of ids that cover all nodes, and skip the gaps that deletes have left."""
+        query = "MATCH (n) WHERE id(n) >= $first WITH id(n) AS next LIMIT 1 RETURN min(next)"
+        spans = [range(remote.BATCH)]
+        while (first := self.ask(query, {"first": spans[-1].stop})[0]) is not None:
+            spans.append(range(first, first + remote.BATCH))
+        match = f"MATCH (n) WHERE {WITHIN} WITH n WHERE {self.has_label(labels)}"
+        if len(labels) == 1:
+            match = f"MATCH (n:{quote(labels[0])}) WHERE {WITHIN}"
+        return Pages(self, match, spans, remote.first_and_last)
+
+    def require_graph(self) -> None:
+        with plain_errors():
+            if not self.graph.execute_command("EXISTS", self.graph.name):
+                raise InputError(f"FalkorDB has no graph named {self.graph.name!r}")
+
+    def values(self, cells: Iterable[Any]) -> list[Any]:
+        """What is no number, text or truth value stays a pair."""
+        return [
+            value if kind in (_STRING, _INTEGER) else _other_value(kind, value)
+            for kind, value in remote.flattened(cells)
+        ]
+
+    def packed(self, expression: str) -> str:
+        """One JSON text moves several times faster than a list does.
+
+        Text cannot travel this way: the server's `toJSON` does not escape it.
+        """
+        return f"toJSON(collect({expression}))"
+
+    def unpacked(self, cell: Any) -> list[Any]:
+        return msgspec.json.decode(cell, type=list)
 
 
 def _other_value(kind: int, value: Any) -> Any:
     if kind == _DOUBLE:
         return float(value)
     return value == "true" if kind == _BOOLEAN else (kind, value)
-
-
-def require_graph(graph: Any) -> None:
-    """A write would create a graph whose name is mistyped."""
-    with plain_errors():
-        if not graph.execute_command("EXISTS", graph.name):
-            raise InputError(f"FalkorDB has no graph named {graph.name!r}")
-
-
-def names(graph: Any, procedure: str, column: str) -> list[str]:
-    """The labels, relationship types or properties that a graph knows of."""
-    query = f"CALL {procedure}() YIELD {column} RETURN collect({column})"
-    return decoded(ask(graph, query, {})[0])
-
-
-def in_halves(work: Callable[[range], Result], span: range) -> list[Result]:
-    """The result of `work` on `span`, or on as many parts of it as the server's limits demand."""
-    try:
-        return [work(span)]
-    except OverLimitError:
-        if len(span) == 1:
-            raise
-    middle = len(span) // 2
-    return in_halves(work, span[:middle]) + in_halves(work, span[middle:])
-
-
-def batches(count: int) -> list[range]:
-    return [range(first, min(first + BATCH, count)) for first in range(0, count, BATCH)]

@@ -1,75 +1,48 @@
-"""A user's own FalkorDB query, whose rows are edges."""
+"""A user's own FalkorDB query."""
 
 import re
 import warnings
 from typing import Any
 
-from warmcut.adapters.graph import Graph
-from warmcut.adapters.load import to_graph
-from warmcut.core.base.errors import InputError
-from warmcut.databases.database import EdgeRows
-from warmcut.falkordb.client import OverLimitError, ask, plain_errors, quote
-from warmcut.falkordb.pages import Pages, read_edges, values, within
+from warmcut.databases.remote.client import OverLimitError
+from warmcut.databases.remote.query import EdgeQuery
+from warmcut.falkordb.client import WITHIN, FalkorDBClient, plain_errors
 
 _STEP_WITHOUT_RELATIONSHIP = re.compile(r"(Conditional Traverse|Expand Into) \| [^\[]*$")
 
 
-class EdgeQuery:
-    """It runs read-only, as a subquery whose rows are collected into one."""
+class FalkorDBQuery(EdgeQuery):
+    """If it uses $first and $last, it is run once for each page of ids."""
 
-    def __init__(self, graph: Any, text: str, parameters: dict[str, Any]) -> None:
-        if {"first", "last"} & parameters.keys():
-            raise InputError("the parameters first and last are taken: they bound a page")
-        self.text = text.strip().removesuffix(";")
-        self._graph, self._parameters = graph, parameters
-        self._call = f"CALL {{\n{self.text}\n}}"
-        self._paged = all(re.search(rf"\${bound}\b", text) for bound in ("first", "last"))
+    _client: FalkorDBClient
 
-    def count(self, pages: Pages) -> int:
-        return sum(self._columns(pages, "RETURN count(*)")[0])
-
-    def weight_column(self, weight: str | None) -> str | None:
-        """Check the query's columns and plan, and give its weight column if it has one."""
-        query = f"{self._call} RETURN * LIMIT 0"
+    def column_names(self) -> list[str]:
+        query, graph = f"{self._call} RETURN * LIMIT 0", self._client.graph
         parameters = self._parameters | {"first": 0, "last": 0}
         with plain_errors():
-            columns = [name for _, name in self._graph.ro_query(query, parameters).header]
-            plan = self._graph.explain(query, parameters).plan
-        for name in "source", "target", weight:
-            if name not in (*columns, None, "weight"):
-                raise InputError(f"the query must return a column named {name}")
+            columns = [name for _, name in graph.ro_query(query, parameters).header]
+            plan = graph.explain(query, parameters).plan
         if any(map(_STEP_WITHOUT_RELATIONSHIP.search, plan)):
             warnings.warn(
                 "FalkorDB counts parallel relationships once where a query does not use them; "
                 "to count each, name the relationship and return it too",
                 stacklevel=2,
             )
-        return quote(weight) if weight is not None and weight in columns else None
+        return columns
 
-    def returns_nodes(self, pages: Pages) -> bool:
-        (kinds,) = self._columns(pages, "WITH source LIMIT 1 RETURN collect(typeof(source))")
-        return set(values(kinds)) <= {"Node"}
+    def returns_nodes(self) -> bool:
+        (kinds,) = self._columns("WITH source LIMIT 1 RETURN collect(typeof(source))")
+        return set(self._client.values(kinds)) <= {"Node"}
 
-    def read_nodes(self, pages: Pages, weight: str | None) -> EdgeRows:
-        return read_edges(lambda aggregates: self._columns(pages, f"RETURN {aggregates}"), weight)
+    def returning(self, aggregates: str) -> list[Any]:
+        return self._columns(f"RETURN {aggregates}")
 
-    def read_values(self, pages: Pages, weight: str | None, repeats: str) -> Graph:
-        """The graph of a query that returns ids of its own choosing."""
-        weights = f"collect(coalesce({weight}, 1))" if weight else "[]"
-        ending = f"RETURN count(*), collect(source), collect(target), {weights}"
-        counts, *columns = self._columns(pages, ending)
-        table = dict(zip(("source", "target", "weight"), map(values, columns), strict=True))
-        for end in "source", "target":
-            if len(table[end]) < sum(counts) or not set(map(type, table[end])) <= {int, str}:
-                raise InputError(f"the query's {end} must always be a node, an integer or text")
-        return to_graph(table, weight=weight and "weight", repeats=repeats)
-
-    def _columns(self, pages: Pages, ending: str) -> list[Any]:
+    def _columns(self, ending: str) -> list[Any]:
         query = f"{self._call} {ending}"
-        if self._paged:
-            return pages.columns(query, self._parameters)
+        if all(re.search(rf"\${bound}\b", self.text) for bound in ("first", "last")):
+            return self._client.pages(()).columns(query, self._parameters)
         try:
-            return [[value] for value in ask(self._graph, query, self._parameters)]
+            return [[cell] for cell in self._client.ask(query, self._parameters)]
         except OverLimitError as error:
-            advice = f"to read it in pages, limit one of its nodes by {within('n')}"
+            advice = f"to read it in pages, limit one of its nodes by {WITHIN}"
             raise OverLimitError(f"{error}; {advice}") from None

@@ -1,4 +1,4 @@
-"""One contract for both databases."""
+"""One contract for every database."""
 
 from collections import Counter
 from itertools import combinations
@@ -38,7 +38,11 @@ def test_parallel_and_reciprocal_edges_add_up_and_a_null_weight_is_one(host):
     host.knows([(0, 1), (1, 2)], weight=0.25)
     host.knows([(2, 3)], weight=0)
     assert weights(host.project().read()) == {(0, 1): 3.25, (1, 2): 0.25}
-    assert weights(host.project(repeats="last").read()) == {(0, 1): 0.25, (1, 2): 0.25}
+    last = 0.25
+    if hasattr(host, "driver"):  # Neo4j reuses the ids of earlier tests
+        by_id = "MATCH ({id: 0})-[r]-({id: 1}) RETURN coalesce(r.weight, 1) ORDER BY id(r)"
+        (last,) = host.run(by_id)[-1]
+    assert weights(host.project(repeats="last").read()) == {(0, 1): last, (1, 2): 0.25}
     assert weights(host.project(weight=None).read()) == {(0, 1): 4, (1, 2): 1, (2, 3): 1}
     assert host.project().stream().to_dict()["Person", 3] == -1
 
@@ -67,6 +71,62 @@ def test_write_stores_only_what_differs_and_clears_stale_labels(host):
     host.run("MATCH (:Person)-[r:Knows]->(:Person {id: 9}) DELETE r")
     assert projection.write("community").written == 1
     assert host.stored("community")[9] is None
+
+
+def fill_with_blurred_blocks(host, seed=0):
+    """So blurred that no two fresh runs on slightly different graphs agree."""
+    source, target, _ = blocks(400, 8, degree=5, mixing=0.5, seed=seed)
+    host.people(range(400))
+    host.knows(zip(source, target, strict=True))
+    return host.project()
+
+
+@pytest.mark.parametrize("options", [{}, {"k": 6}, {"resolution": 2}])
+def test_write_and_attach_agree_and_start_from_the_property(host, options):
+    projection = fill_with_blurred_blocks(host)
+    projection.write(**options)
+    first = host.stored()
+    projection.attach("attached", **options)
+    assert host.stored("attached") == first
+
+    host.run("MATCH (p:Person) SET p.cluster = 1000 - 7 * p.cluster")
+    before = host.stored()
+    assert projection.write(**options | {"seed": 1}).written == 0
+    attached = projection.attach(**options | {"seed": 2})
+    assert host.stored() == before
+    for leaf, update in (400, lambda: projection.write(**options)), (401, attached.sync):
+        host.people([leaf])
+        host.knows([(leaf, 6)])
+        assert update().written <= 3
+        assert host.stored()[leaf] == host.stored()[6]
+
+    host.run("MATCH (p:Person) WHERE p.id >= 400 DETACH DELETE p")
+    projection.attach(fresh=True, **options)
+    assert host.stored() == first
+    host.run("MATCH (p:Person) SET p.cluster = p.cluster + 1")
+    projection.write(fresh=True, **options)
+    assert host.stored() == first
+
+
+def test_a_method_that_takes_no_start_keeps_the_ids(host):
+    projection = host.two_cliques().project()
+    projection.write()
+    host.run("MATCH (p:Person) SET p.cluster = 70 - p.cluster")
+    assert projection.write(k=2, method="exact").written == 0
+    projection.write(k=3, method="exact")
+    assert set(host.stored().values()) > {None, 69, 70}
+    with pytest.raises(InputError, match="method is for a single run"):
+        projection.attach(k=2, method="exact")
+
+
+def test_labels_that_are_no_good_are_not_kept(host):
+    projection = host.two_cliques().project()
+    projection.write()
+    for label in "p.id", "3", "-5", "9223372036854775807 - p.id % 2":
+        for run in projection.write, projection.attach:
+            host.run(f"MATCH (p:Person) SET p.cluster = {label}")
+            run()
+            assert host.groups() == CLIQUES
 
 
 def test_stats_and_estimate(host, monkeypatch):
@@ -111,7 +171,7 @@ def test_labels_replace_neither_the_key_nor_other_data(host, property, cause):
 
 
 def test_a_mistyped_relationship_is_refused(host):
-    with pytest.raises(InputError, match="'Knwos', only 'Knows'"):
+    with pytest.raises(InputError, match=r"'Knwos', only .*'Knows'"):
         host.two_cliques().project("Knwos").attach()
 
 

@@ -7,11 +7,10 @@ from click.testing import CliRunner
 import warmcut
 from warmcut import InputError
 from warmcut.cli import main
-from warmcut.databases.database import DatabaseError
-from warmcut.falkordb import client as falkordb_client
-from warmcut.falkordb import pages as falkordb_pages
+from warmcut.databases.remote import client
+from warmcut.databases.remote.client import OverLimitError
 from warmcut.falkordb import project
-from warmcut.falkordb.client import OverLimitError, quote
+from warmcut.falkordb.client import quote
 
 pytest_plugins = ["database_hosts"]
 
@@ -31,8 +30,7 @@ def configured(host, name, value, default):
 
 @pytest.fixture
 def small_pages(monkeypatch):
-    monkeypatch.setattr(falkordb_pages, "BATCH", 3)
-    monkeypatch.setattr(falkordb_client, "BATCH", 3)
+    monkeypatch.setattr(client, "BATCH", 3)
 
 
 def test_pages_cover_a_graph_with_gaps_under_a_result_set_limit(falkor, small_pages):
@@ -68,56 +66,6 @@ def test_a_query_that_times_out_is_told_how_to_page(falkor):
         projection.read()
 
 
-def test_labels_and_types_choose_the_graph(falkor):
-    falkor.two_cliques().run(
-        "MATCH (p:Person {id: 0}), (q:Person {id: 9}) "
-        "CREATE (p)-[:Buys]->(:Item {id: 0}), (p)-[:Knows]->(:Item {id: 'x'}), (p)-[:Likes]->(q), "
-        "(q)-[:Likes]->({id: 0})"
-    )
-
-    def size(*arguments, **options):
-        graph = project(falkor.graph, *arguments, **options).read()
-        return graph.n, graph.edges
-
-    assert size() == size(key="id") == (14, 25)
-    assert size("Knows") == (14, 22)
-    assert size("Knows", label="Person") == (11, 21)
-    assert size(["Knows", "Buys"], label=["Person", "Item"]) == (13, 23)
-    project(falkor.graph, label=["Person", "Item"], key="id").attach()
-    assert falkor.run("MATCH (i:Item) RETURN i.cluster") == [[falkor.stored()[0]]] * 2
-    assert falkor.run("MATCH (n) WHERE labels(n) = [] RETURN n.cluster") == [[None]]
-
-
-def test_a_node_with_two_labels_is_one_node(falkor):
-    falkor.two_cliques().run("MATCH (p:Person {id: 0}) SET p:Admin")
-    nodes = falkor.project(label=["Admin", "Person"]).read().nodes
-    assert nodes == [("Admin", 0), *(("Person", key) for key in range(1, 11))]
-
-
-def test_text_keys_and_large_integers_come_back_as_they_are(falkor):
-    keys = ['a"b\\', "é, ]", "7", 7, 2**63 - 1, 2**63 - 2, ""]
-    falkor.people(keys)
-    falkor.run("MATCH (a:Person), (b:Person) WHERE id(a) < id(b) CREATE (a)-[:Knows]->(b)")
-    assert {key for _, key in falkor.project().attach(k=1).live.clustering().nodes} == set(keys)
-    assert falkor.stored() == dict.fromkeys(keys, 0)
-
-
-@pytest.mark.parametrize(
-    ("change", "cause"),
-    [
-        ("CREATE (:Person {id: 3})", "several Person nodes have the key 3"),
-        ("CREATE (:Person {id: true})", "ID 11 has no integer or text"),
-        ("CREATE (:Person)", "ID 11 has no integer or text"),
-        ("CREATE (:Person {id: 0.5})", "ID 11 has no integer or text"),
-        ("MATCH ()-[r]->({id: 1}) SET r.weight = '2'", r"Person:0, Person:1\) .* which is text"),
-    ],
-)
-def test_bad_keys_and_weights(falkor, change, cause):
-    falkor.two_cliques().run(change)
-    with pytest.raises(InputError, match=cause):
-        falkor.project().read()
-
-
 @pytest.mark.parametrize("name", ["a b", "it's \"\\ {0} $first: é", "MATCH", "n) // \n"])
 def test_odd_names_are_only_names(falkor, name):
     label, relationship, key, weight, property = (f"{name}{end}" for end in ("", *"rkwp"))
@@ -149,46 +97,12 @@ def test_an_id_that_is_reused_during_a_run_gets_no_label(falkor):
     assert falkor.groups() == [[1, 2, 3, 4], CLIQUES[1]]
 
 
-def test_a_query_of_nodes_can_be_written_and_one_of_values_read(falkor):
-    falkor.two_cliques().knows([(0, 1)], weight=2)
-    query = f"{MATCH} WHERE b.id < $below {NODES}"
-    report = falkor.project((), query=query, parameters={"below": 5}).write(k=1)
-    assert (report.total_weight, falkor.groups()) == (12, CLIQUES[:1])
-
-    query = f"{MATCH} RETURN 'p' + a.id AS source, 'p' + b.id AS target, r.weight AS w"
-    projection = project(falkor.graph, query=query, weight="w")
-    assert projection.read().total_weight == 23
-    assert {f"p{key}" for key in range(5)} in projection.stream().communities()
-    with pytest.raises(InputError, match="return whole nodes"):
-        projection.write()
-
-
 def test_a_query_that_collapses_parallel_edges_is_pointed_out(falkor):
     falkor.two_cliques().knows([(0, 1)])
     query = f"{MATCH} RETURN a AS source, b AS target"
     with pytest.warns(UserWarning, match="parallel"):
         assert project(falkor.graph, query=query).read().total_weight == 21
     assert project(falkor.graph, query=f"{query}, r").read().total_weight == 22
-
-
-@pytest.mark.parametrize(
-    ("query", "cause"),
-    [
-        (f"{MATCH} RETURN a AS source, r", "column named target"),
-        (f"{MATCH} RETURN a.id AS source, b.absent AS target, r", "target must always be"),
-        (f"{MATCH} DELETE r RETURN a AS source, b AS target", "read-only"),
-        ("MACTH (a)", "FalkorDB: "),
-    ],
-)
-def test_bad_queries(falkor, query, cause):
-    with pytest.raises((InputError, DatabaseError), match=cause):
-        project(falkor.two_cliques().graph, query=query).read()
-    assert falkor.project().read().edges == 21
-
-
-def test_a_weight_that_only_nodes_have_is_refused(falkor):
-    with pytest.raises(InputError, match="no relationship has the property 'id'"):
-        falkor.two_cliques().project(weight="id").read()
 
 
 def test_a_mistyped_graph_is_not_created(falkor):

@@ -1,11 +1,17 @@
 import json
+import re
+import subprocess
+import sys
+from contextlib import suppress
 from itertools import combinations
+from subprocess import PIPE
 
 import numpy as np
 import pyarrow as pa
 import pytest
 from click.testing import CliRunner
 from database_hosts import LadybugHost
+from synthetic import blocks
 
 from warmcut import InputError
 from warmcut.cli import main
@@ -202,3 +208,65 @@ def test_the_commands(tmp_path):
 
     host.path = state
     assert run("stats").stderr.startswith("Error: Ladybug: ")
+
+
+def test_several_relationship_tables(lady):
+    shop(lady)
+    lady.knows([(0, 1), (2, 3)], weight=2.5)
+    projection = lady.project(["Knows", "Buys", "KNOWS"])
+    report = projection.write()
+    assert (report.nodes, report.edges, report.total_weight) == (9, 11, 14)
+    assert projection.estimate().relationships == 11
+    assert lady.groups() == [[0, 1], [2, 3]]
+    assert lady.project(["Buys", "Knows"], weight="since").read().total_weight == 11
+    with pytest.raises(InputError, match="no Buys or Knows property 'amount'"):
+        lady.project(["Buys", "Knows"], weight="amount").read()
+
+    register(lady.connection)
+    assert lady.run("RETURN warmcut_stats('Knows|Buys', NULL).edges") == [[11]]
+    query = "MATCH (p:Person) RETURN p.id, warmcut_label('buys | knows', 'Person', p.id)"
+    assert dict(lady.run(query)) == lady.stored()
+
+
+@pytest.mark.parametrize("options", [{}, {"resolution": 2, "seed": 5}])
+def test_cypher_agrees_with_write_and_starts_from_the_property(lady, options):
+    source, target, _ = blocks(400, 8, degree=5, mixing=0.5)
+    lady.people(range(400))
+    lady.knows(zip(source, target, strict=True))
+
+    def from_cypher(**more):
+        register(lady.connection, **options, **more)
+        query = "UNWIND warmcut_cluster('Knows', NULL) AS r RETURN CAST(r.node AS INT64), r.cluster"
+        return dict(lady.run(query))
+
+    first = from_cypher()
+    lady.project().write(**options)
+    assert lady.stored() == first
+    lady.run("MATCH (p:Person) SET p.cluster = 50 - p.cluster")
+    assert from_cypher() == lady.stored()
+    assert from_cypher(fresh=True) == from_cypher(property="name") == first
+
+
+def test_sync_goes_on_after_a_failure_and_leaves_the_file_free(tmp_path):
+    host = LadybugHost(tmp_path / "db")
+    host.two_cliques().close()
+    command = [sys.executable, "-m", "warmcut", "ladybug", "sync", host.path, "Knows"]
+    command += ["--every", "0.3", "--state", tmp_path / "state"]
+    with subprocess.Popen(command, stdout=PIPE, stderr=PIPE, text=True) as process:
+        try:
+            assert json.loads(process.stdout.readline())["written"] == 10
+            while not hasattr(host, "is_open"):
+                with suppress(RuntimeError):  # a round holds the file
+                    host.is_open = host.open()
+            host.knows([(10, 9)])
+            assert re.fullmatch("Error: Ladybug: .*; trying again\n", process.stderr.readline())
+            host.close()
+            assert next(r for r in map(json.loads, process.stdout) if r["added"])["written"] == 1
+        finally:
+            process.terminate()
+        process.communicate()
+    assert process.returncode == 0
+    host.open()
+    assert host.groups() == [[0, 1, 2, 3, 4], [5, 6, 7, 8, 9, 10]]
+    assert host.project().resume(tmp_path / "state").sync().added == 0
+    host.close()

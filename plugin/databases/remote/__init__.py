@@ -1,0 +1,1 @@
+"""What the databases that run as servers share. Each brings only its `Client`."""
