@@ -16,21 +16,23 @@ import numpy as np
 from warmcut.adapters.options import spellings
 from warmcut.adapters.results.given import Given, check_pins
 from warmcut.core.base.arrays import Flags, Offsets
-from warmcut.core.base.errors import TooLargeError
+from warmcut.core.base.errors import InputError, Option, TooLargeError
 from warmcut.core.base.interrupts import uninterrupted
 from warmcut.core.base.memory import require_memory, run_bytes
 from warmcut.streaming.graph.batch import Batch
 from warmcut.streaming.graph.growing import Changes
 from warmcut.streaming.graph.ids import Ids
-from warmcut.streaming.graph.settings import LiveSettings
+from warmcut.streaming.graph.settings import FLAT_ONLY, HIERARCHICAL, LiveSettings
 from warmcut.streaming.graph.storage import addresses_are_free
 from warmcut.streaming.graph.store import EdgeStore
 from warmcut.streaming.history import History
-from warmcut.streaming.labels.events import Event
-from warmcut.streaming.labels.membership import Membership
+from warmcut.streaming.labels.events import CHANGE, Event
+from warmcut.streaming.labels.levels import Levels
+from warmcut.streaming.labels.membership import ABSENT, Membership
 from warmcut.streaming.labels.mending import make_whole
 from warmcut.streaming.labels.published import PublishedLabels
 from warmcut.streaming.labels.reclusterer import Reclusterer
+from warmcut.streaming.labels.tree import TreeReclusterer
 from warmcut.streaming.labels.warm import WarmFeatures
 
 # The peak memory that an edit and a new node take while they are applied.
@@ -84,14 +86,21 @@ class Engine:
         self.settings, self.lock, method = settings, _Lock(), settings.method
         self.store = EdgeStore(settings)
         graph = self._graph = self.store.graph
+        changing = self.lock.changing
         self.features = WarmFeatures(graph, method.k, method.seed)
         self.members = Membership(graph, method.k, method.resolution)
-        self.reclusterer = Reclusterer(graph, self.members, method, self.lock.changing)
+        self.levels = Levels(graph, self.members, settings)
+        self.reclusterer = (
+            TreeReclusterer(graph, self.levels, settings.max_cluster_size, method, changing)
+            if settings.hierarchical
+            else Reclusterer(graph, self.members, method, changing)
+        )
         self.history = History(self.store, self.members, self.lock)
-        self.published = PublishedLabels(self.store, self.members)
+        self.published = PublishedLabels(self.store, self.levels)
         self.epoch = 0
         self.moved, self.churn = 0, 0.0
         self.events: list[Event] = []
+        self.changed_clusters = np.zeros(0, CHANGE)
         self.stale = False  # the graph has changed since the last epoch
         self.reviewed = True  # its edges have not, since the labels were last reviewed
         self.grow()
@@ -146,17 +155,16 @@ class Engine:
                 self.reclusterer.review_all(self.epoch)
             elif not self.reviewed or self.reclusterer.too_small().any():
                 self.reclusterer.improve(self.epoch)
-            self.features.catch_up(self.store.nodes.keys, members.labels)
+            self.features.catch_up(self.store.nodes.keys, self.levels[-1].labels)
             with self.lock.changing():
                 if not self.epoch:
                     self._name_first_clusters()
                     members.given[~members.pinned] = -1
-                events, self.moved = members.commit_epoch()
-                self.churn = self.moved / max(members.members, 1)
                 self.epoch += 1
-                self.events = [
-                    {"type": each["type"], "epoch": self.epoch} | each for each in events
-                ]
+                self.events, self.changed_clusters, self.moved = self.levels.commit_epoch(
+                    self.epoch
+                )
+                self.churn = self.moved / max(members.members, 1)
                 self.stale, self.reviewed = False, True
                 self._tidy(early=True)
 
@@ -167,6 +175,8 @@ class Engine:
 
     def give(self, given: Given, pinned: bool) -> None:
         """Take the user's labels. A cluster of -1 sets a pinned node free."""
+        if self.settings.hierarchical:
+            raise InputError(Option("pinned" if pinned else "initial"), FLAT_ONLY, HIERARCHICAL)
         with self.lock:
             nodes, clusters = self._with_twins(*given.spelled_out())
             members, k, ids = self.members, self.settings.method.k, self.store.ids_of(nodes)
@@ -191,6 +201,7 @@ class Engine:
         epoch: int,
         next_cluster: int,
         settled: bool,
+        paths: Offsets | None,
     ) -> None:
         """Take on labels that were published earlier, and label the other nodes by them."""
         with self.lock.changing():
@@ -198,22 +209,20 @@ class Engine:
             self.grow()
             if epoch:  # `initial` is for the first alone
                 members.given[~members.pinned] = -1
-            self.published.adopt(slots, clusters, provisional)
-            usable = (clusters >= 0) & (self._graph.degree[slots] > 0)
-            next_id = max(next_cluster, int(clusters.max(initial=-1)) + 1)
-            unplaced = members.adopt(slots[usable], clusters[usable], provisional[usable], next_id)
-            if len(unplaced):
-                members.place(unplaced)
-            members.name_new_clusters()
-            differs = provisional | (members.names(slots) != clusters)
-            complete = not (len(unplaced) or differs.any())
+            table = clusters[:, None] if paths is None else paths
+            self.published.adopt(slots, table, provisional)
+            complete = self.levels.adopt(slots, table, provisional, next_cluster)
+            complete &= not (provisional | (members.names(slots) != clusters)).any()
+            if paths is None and self.settings.hierarchical:  # so the next epoch starts afresh
+                complete, members.lately = False, self._graph.total_weight
             self.reviewed = settled and complete and self.reclusterer.has_wanted_count()
             self.stale = not self.reviewed
             self.epoch, self.events, self.moved, self.churn = epoch, [], 0, 0.0
+            self.changed_clusters = np.zeros(0, CHANGE)
 
     def grow(self) -> None:
         """Give every part a row for each node."""
-        for part in self.features, self.members, self.published:
+        for part in self.features, self.levels, self.published:
             part.grow(self.store.nodes.slots)
 
     def _with_twins(self, nodes: list[Any], clusters: Offsets) -> tuple[list[Any], Offsets]:
@@ -242,8 +251,9 @@ class Engine:
         """Ids are given as late as can be, so that they begin with 0, 1, 2, …"""
         with self.lock.changing():
             if not self.members.next_id:
-                self.members.tidy()
-            self.members.name_new_clusters()
+                for level in self.levels:
+                    level.tidy()
+            self.levels.name_new_clusters()
 
     def _require_room(self, edits: int, nodes: int) -> None:
         needed, what = edits * _EDIT_BYTES + nodes * _NODE_BYTES, f"a change of {edits:,} rows"
@@ -262,10 +272,13 @@ class Engine:
         self.store.reindex()
         changes = resume()
         self._graph.recount()
-        make_whole(self.members, self.store.nodes.slots)
+        for level in self.levels:
+            make_whole(level, self.store.nodes.slots)
+        self.levels.find_parents()
         self.features.last.overdue = True
         self._follow(changes)
-        self.members.recount()
+        for level in self.levels:
+            level.recount()
 
     def _follow(self, changes: Changes) -> None:
         self.history.record(changes)
@@ -274,10 +287,10 @@ class Engine:
         changes = self._graph.in_own_units(changes)
         is_edge = changes.source != changes.target
         self.reviewed &= not (is_edge & (changes.before != changes.after)).any()
-        arrived = self.members.follow(changes)
-        self.features.follow(changes, arrived, self.store.nodes.keys, self.members.labels)
+        arrived = self.levels.follow(changes)
+        self.features.follow(changes, arrived, self.store.nodes.keys, self.levels[-1].labels)
         if self.epoch or self.members.next_id:
-            self.members.name_new_clusters()
+            self.levels.name_new_clusters()
         self._tidy(early=False)
 
     def _tidy(self, early: bool) -> None:
@@ -287,5 +300,5 @@ class Engine:
         store.log.drop_stale_expiries(0.5 if early else 1)
         if store.nodes.needs_sweep(early):
             known = self.published.outstanding() | (store.excluded > 0) | (self.members.given >= 0)
-            store.nodes.sweep(self._graph.present() | known)
+            store.nodes.sweep(self._graph.present() | known | (self.members.settled > ABSENT))
         store.edge_ids.reclaim(store.log.holds, 1 / 4 if early else 1 / 2)

@@ -95,6 +95,7 @@ def migrated(old: dict[str, Any]) -> dict[str, Any]:
     absent, state["stream.expired_rows"] = old["store.ledger.counts"][6:].tolist()
     state["stream.absent_deletes"] += absent
     state["node.founder"] = (state["node.cluster"] >= 0) & ~state["node.provisional"]
+    state["node.cluster_at_epoch"] = np.where(state["node.founder"], state["node.cluster"], -2)
     # It kept no list of what had changed, so the next review is of everything.
     state["node.touched"] = state["node.provisional"]
     state["review.changed_weight"] = state["graph.weight"]

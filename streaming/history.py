@@ -14,11 +14,10 @@ from warmcut.streaming.graph.editing import Edits
 from warmcut.streaming.graph.growing import Changes, GrowingGraph, PackedGraph
 from warmcut.streaming.graph.storage import grown, joined, selected
 from warmcut.streaming.graph.store import EdgeStore
-from warmcut.streaming.labels.membership import Membership
+from warmcut.streaming.labels.membership import ABSENT, Membership
 
 # What a batch's own arrays and their headers take, in edits.
 _BATCH_OVERHEAD = 32
-_ABSENT = -2
 
 
 class _Era:
@@ -53,23 +52,24 @@ class History:
         if era and era.length > share * (graph.edges + len(graph.degree)):
             era.end, self._era = (graph.pack(), self.shown.copy()), lambda: None
 
-    def mark(self) -> "Moment":
+    def mark(self, slots: Indices | None = None) -> "Moment":
+        """The nodes that are present, or else those in `slots`."""
         era, nodes = self._era() or _Era(), self._since_shown.take()
-        self.shown = grown(self.shown, len(self._members.labels), _ABSENT)
-        now = np.where(self.store.graph.present(nodes), self._members.names(nodes), _ABSENT)
+        self.shown = grown(self.shown, len(self._members.labels), ABSENT)
+        now = np.where(self.store.graph.present(nodes), self._members.names(nodes), ABSENT)
         differs = now != self.shown[nodes]
         if len(nodes := nodes[differs]) and self._era():
             era.relabelled.append((nodes, self.shown[nodes]))
             era.length += len(nodes)
         self.shown[nodes], self._era = now[differs], weakref.ref(era)
-        return Moment(self, era)
+        return Moment(self, era, slots)
 
 
 class Moment:
     """The present, for as long as it is held."""
 
-    def __init__(self, history: History, era: _Era) -> None:
-        self._history, self._era = history, era
+    def __init__(self, history: History, era: _Era, slots: Indices | None) -> None:
+        self._history, self._era, self._slots = history, era, slots
         self._edits, self._relabelled = len(era.edits), len(era.relabelled)
         self._ids, self._excluded = history.store.nodes.all_ids(), history.store.excluded_slots
 
@@ -79,7 +79,8 @@ class Moment:
             shown = (self._era.end[1] if self._era.end else self._history.shown).copy()
             for nodes, before in reversed(self._era.relabelled[self._relabelled :]):
                 shown[nodes] = before
-        slots = np.flatnonzero(shown != _ABSENT).astype(np.int32)
+        slots = np.flatnonzero(shown != ABSENT) if self._slots is None else self._slots
+        slots = slots.astype(np.int32)
         return slots, shown if len(slots) == len(shown) else shown[slots]
 
     def labels(self) -> Offsets:

@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from warmcut.adapters.columns import time_column
@@ -15,6 +16,7 @@ from warmcut.adapters.load import to_graph
 from warmcut.adapters.options import ColumnNames, GraphOptions
 from warmcut.adapters.results.clustering import Clustering
 from warmcut.adapters.results.given import Given
+from warmcut.adapters.results.hierarchy import Hierarchy
 from warmcut.adapters.tables import table_edges
 from warmcut.core.base.arrays import Offsets, Signals
 from warmcut.core.base.errors import InputError
@@ -25,7 +27,8 @@ from warmcut.streaming.graph.batch import LARGEST_WEIGHT, Batch, BatchReader
 from warmcut.streaming.graph.clock import check_seconds
 from warmcut.streaming.graph.ids import as_column
 from warmcut.streaming.graph.settings import LiveSettings
-from warmcut.streaming.labels.events import Event
+from warmcut.streaming.labels.events import Event, table_of
+from warmcut.streaming.labels.levels import path_table
 from warmcut.streaming.labels.published import LabelChanges
 from warmcut.streaming.snapshot import Snapshot
 
@@ -44,6 +47,8 @@ class LiveClustering:
         text_ids: Tell ids apart by their text, as a topic does, so that 1 and "1" are one node.
         initial: Earlier labels, as in `warmcut.cluster`, from which the first epoch starts.
         pinned: As for `pin`.
+        hierarchical: Keep a `hierarchy`. The labels are then those of its leaves.
+        max_cluster_size: With that, no leaf has more nodes at the end of an epoch.
 
     >>> live = LiveClustering(k=2)
     >>> live.add_edges(list("abcxyzc"), list("bcayzxx"))
@@ -72,6 +77,8 @@ class LiveClustering:
         text_ids: bool = False,
         initial: Any = None,
         pinned: Any = None,
+        hierarchical: bool = False,
+        max_cluster_size: int | None = None,
     ) -> None:
         method = MethodOptions(
             k,
@@ -81,7 +88,8 @@ class LiveClustering:
             iterations=iterations,
         )
         meaning = repeats, source_type, target_type, bipartite, ignore_nodes, max_degree
-        self._engine = Engine(LiveSettings(*meaning, window, text_ids, method))
+        nesting = hierarchical, max_cluster_size
+        self._engine = Engine(LiveSettings(*meaning, window, text_ids, method, *nesting))
         self._engine.start_from(initial, pinned)
 
     @classmethod
@@ -206,17 +214,20 @@ class LiveClustering:
         next_cluster: int,
         provisional: Any = None,
         settled: bool = False,
+        paths: Any = None,
     ) -> None:
         """Continue from labels that were published before a restart.
 
         They become the labels, and what `changes` compares with. The next `recluster` reviews
-        every cluster, unless `settled` says that they were made for this very graph.
+        every cluster, unless `settled` says that they were made for this very graph. A hierarchy
+        needs each node's path in `paths`, or its levels are found anew.
         """
         ids, names = self._engine.store.ids_of(nodes), np.asarray(clusters, np.int64)
         flags = np.array([False] * len(names) if provisional is None else provisional, bool)
         if not len(ids.entries) == len(names) == len(flags) or names.min(initial=0) < -1:
             raise InputError("each node needs one cluster, of -1 or more, and one provisional flag")
-        self._engine.adopt(ids, names, flags, int(epoch), int(next_cluster), settled)
+        table = None if paths is None else path_table(paths, names)
+        self._engine.adopt(ids, names, flags, int(epoch), int(next_cluster), settled, table)
 
     @property
     def settings(self) -> LiveSettings:
@@ -243,6 +254,18 @@ class LiveClustering:
         """The births, deaths, merges, splits and turnovers of the last re-clustering."""
         return list(self._engine.events)
 
+    def changed_clusters(self) -> pa.Table:
+        """A row for each cluster whose members or inner weight the last epoch changed.
+
+        The columns are level, cluster, size, joined and left, which count nodes, and the weight
+        inside with its weight_change.
+        """
+        return table_of(self._engine.changed_clusters)
+
+    def hierarchy(self) -> Hierarchy:
+        """The levels as of the last epoch. Raises `InputError` unless it is `hierarchical`."""
+        return queries.hierarchy(self._engine)
+
     def clustering(self) -> Clustering:
         """Everyone's label now, without re-clustering. Later batches leave the result alone."""
         return queries.clustering(self._engine)
@@ -254,6 +277,10 @@ class LiveClustering:
     def labels(self, nodes: Any) -> Offsets:
         """Each node's cluster, or -1 for a node that is unknown or has no edges."""
         return queries.labels(self._engine, self._engine.store.ids_of(nodes))
+
+    def paths(self, nodes: Any) -> Offsets:
+        """As `labels`, with a column for each level, coarsest first. Flat labels have one."""
+        return queries.paths(self._engine, self._engine.store.ids_of(nodes))
 
     def features(self, nodes: Any) -> Signals:
         """A row of length 1 for each node, or zeros for one that is unknown or has no edges."""
@@ -268,14 +295,15 @@ class LiveClustering:
         queries.export_features(self._engine, path)
 
     def members(self, cluster: int, limit: int | None = None) -> list[Any]:
-        """The nodes that are in a cluster, or the first `limit` of them."""
+        """The nodes that are in a cluster of any level, or the first `limit` of them."""
         return queries.members(self._engine, cluster, limit)
 
-    def sizes(self) -> dict[int, int]:
-        """The number of nodes in each cluster, by cluster id."""
+    def sizes(self, every_level: bool = False) -> dict[int, int]:
+        """The number of nodes in each cluster, by cluster id. By default those are the leaves."""
         with self._engine.lock:
             self._engine.catch_up()
-            return self._engine.members.sizes()
+            levels = self._engine.levels[: None if every_level else 1]
+            return dict(size for level in levels for size in level.sizes().items())
 
     def hubs(self) -> list[Any]:
         """The nodes that `max_degree` has set aside."""

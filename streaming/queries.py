@@ -3,6 +3,7 @@
 import os
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,15 @@ from warmcut.adapters.arrow import from_numpy
 from warmcut.adapters.files.atomic import atomic_write
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.results.clustering import Clustering
+from warmcut.adapters.results.hierarchy import Hierarchy
 from warmcut.core.base.arrays import Offsets, Signals
 from warmcut.core.base.checks import check_integer
 from warmcut.core.base.errors import InputError
 from warmcut.core.spectral.kmeans import unit_rows
 from warmcut.streaming.engine import Engine
 from warmcut.streaming.graph.ids import Ids
+from warmcut.streaming.graph.settings import HIERARCHICAL
+from warmcut.streaming.labels.membership import ABSENT
 from warmcut.streaming.labels.warm import WIDTH
 
 
@@ -88,12 +92,35 @@ def labels(engine: Engine, ids: Ids) -> Offsets:
         return found
 
 
+def paths(engine: Engine, ids: Ids) -> Offsets:
+    with engine.lock:
+        engine.catch_up()
+        slots = engine.store.nodes.find(ids)
+        found = np.full((len(slots), len(engine.levels)), -1)
+        found[slots >= 0] = engine.levels.paths(slots[slots >= 0])
+        return found
+
+
+def hierarchy(engine: Engine) -> Hierarchy:
+    """Its graph has the present edges among its nodes."""
+    if not engine.settings.hierarchical:
+        raise InputError("this live graph has flat labels: make it with ", HIERARCHICAL)
+    with engine.lock:
+        engine.catch_up()
+        is_in = engine.members.settled > ABSENT if engine.epoch else engine.store.graph.present()
+        slots = np.flatnonzero(is_in).astype(np.int32)
+        then, levels = engine.history.mark(slots), engine.levels.paths(slots, engine.epoch > 0).T
+    nodes, whole = cache(then.nodes), cache(then.graph)
+    return Hierarchy([Clustering(labels, whole, nodes=nodes) for labels in levels])
+
+
 def members(engine: Engine, cluster: int, limit: int | None) -> list[Any]:
     if limit is not None:
         check_integer("limit", limit, least=0)
     with engine.lock:
         engine.catch_up()
-        nodes = engine.members.nodes_in(engine.members.ids == cluster)
+        level = next((each for each in engine.levels if cluster in each.ids), engine.members)
+        nodes = level.nodes_in(level.ids == cluster)
         return engine.store.nodes.ids(nodes[:limit]).to_list()
 
 

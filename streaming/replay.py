@@ -3,39 +3,60 @@
 import os
 from collections.abc import Hashable, Iterator
 from datetime import timedelta
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from warmcut.adapters.arrow import from_numpy
+from warmcut.adapters.arrow import from_numpy, from_strings
 from warmcut.adapters.columns import RowError, column_to_arrow, take, unwrap
 from warmcut.adapters.edges import EdgeTable
 from warmcut.adapters.files.options import FileOptions
+from warmcut.adapters.options import node_text
 from warmcut.adapters.tables import table_edges
 from warmcut.adapters.times import duration, has_unit
 from warmcut.core.base.arrays import Floats, Offsets
 from warmcut.core.base.errors import InputError, Option
+from warmcut.core.base.groups import Groups
 from warmcut.core.base.memory import require_memory
 from warmcut.core.base.progress import report, reporting_to
 from warmcut.streaming.engine import Engine
 from warmcut.streaming.graph.batch import BatchReader
 from warmcut.streaming.graph.clock import check_one_unit, check_seconds
 from warmcut.streaming.graph.settings import LiveSettings
-from warmcut.streaming.labels.events import Event
+from warmcut.streaming.labels.events import Event, table_of
 from warmcut.streaming.live import LiveClustering, live_on
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Span = float | timedelta | str
 
 _DEFAULT_STEPS = 20
 _HISTORY_ROW_BYTES = 24
+_TOP_MEMBERS = 3
 
 
-class Replay(NamedTuple):
-    """`history` has a row (node, time, cluster) for each node at each re-clustering."""
-
+class _Pair(NamedTuple):
     history: pa.Table
     events: list[Event]
+
+
+class Replay(_Pair):
+    """The pair of `history`, with a row (node, time, cluster) for each node at each re-clustering,
+    and `events`. Besides, `communities` has a row for each cluster at each re-clustering."""
+
+    communities: pa.Table
+
+    def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
+        """An alluvial plot of the largest communities over time, with their top members' names.
+
+        It is also saved at `path`, if given. Raises `MissingExtraError` without Matplotlib.
+        """
+        from warmcut.adapters.results.alluvial import alluvial
+
+        return alluvial(self.history, self.communities, path)
 
 
 def replay(
@@ -52,7 +73,7 @@ def replay(
     fields of `FileOptions`: `source`, `target`, `weight` and `id` name columns, as `time` does.
 
     Returns:
-        The history of every node's cluster, and the events.
+        The history of every node's cluster, the events, and a table of the communities.
 
     Raises:
         InputError: If a row or an option cannot be used, or there are no times.
@@ -108,7 +129,7 @@ def replay_edges(
     for span, name in sorted(spans)[:1]:  # a recording that outlasts one of them counts seconds
         check_seconds(batch.time, name, span)
     steps, stamps = list(_steps(batch.time, every)), unwrap(columns["time"], "time")
-    tables, events = [], []
+    tables, communities, events = [], [], []
     for done, rows in enumerate(steps):
         report("replaying", done / len(steps))
         with reporting_to(lambda _stage, _done: None):
@@ -116,10 +137,40 @@ def replay_edges(
             table = live.recluster().to_arrow()
         require_memory(_HISTORY_ROW_BYTES * len(table) * (len(steps) - done), "the history")
         stamp = take(stamps, rows[-1:])
-        times = column_to_arrow(stamp).take(from_numpy(np.zeros(len(table), np.int8)))
-        tables.append(table.add_column(1, "time", times))
+        tables.append(_dated(table, 1, stamp))
+        communities.append(_dated(_communities(engine), 0, stamp))
         events += [event | {"time": stamp[0]} for event in (*live.events, _epoch_event(live))]
-    return Replay(_stacked(tables), events)
+    result = Replay(_stacked(tables), events)
+    result.communities = _stacked(communities)
+    return result
+
+
+def _dated(table: pa.Table, place: int, stamp: list[Any]) -> pa.Table:
+    times = column_to_arrow(stamp).take(from_numpy(np.zeros(len(table), np.int8)))
+    return table.add_column(place, "time", times)
+
+
+def _communities(engine: Engine) -> pa.Table:
+    """The epoch's table of changes, with the other clusters too, their parents and top members."""
+    graph, changed, parts, names = engine.store.graph, engine.changed_clusters, [], []
+    by_degree, above = np.argsort(-graph.degree, kind="stable"), np.full(1, -1)
+    for depth, level in enumerate(reversed(engine.levels)):
+        alive, groups = np.flatnonzero(level.size), Groups.of(level.labels[by_degree])
+        rows = np.zeros(len(alive), changed.dtype)
+        rows["level"], rows["cluster"], rows["size"] = depth, level.ids[alive], level.size[alive]
+        rows["weight"] = level.inside[alive] * graph.unit
+        parts.append((rows, above[level.parent[alive]]))
+        shown = np.arange(_TOP_MEMBERS) < level.size[alive, None]
+        tops = groups.members[(groups.offsets[alive, None] + np.arange(_TOP_MEMBERS))[shown]]
+        texts = map(node_text, engine.store.nodes.ids(by_degree[tops]).to_list())
+        names += [", ".join(islice(texts, count)) for count in shown.sum(1).tolist()]
+        above = level.ids
+    ended, others = changed[changed["size"] == 0], changed[changed["size"] > 0]
+    rows, parents = map(np.concatenate, zip(*parts, (ended, np.full(len(ended), -1)), strict=True))
+    by_id = np.argsort(rows["cluster"])
+    rows[by_id[np.searchsorted(rows["cluster"], others["cluster"], sorter=by_id)]] = others
+    table = table_of(rows).add_column(2, "parent", from_numpy(parents))
+    return table.append_column("top_members", from_strings(names + [""] * len(ended)))
 
 
 def _steps(times: Floats, every: Span | None) -> Iterator[Offsets]:

@@ -22,16 +22,17 @@ from warmcut.streaming.graph.growing import PackedGraph
 from warmcut.streaming.graph.id_table import PackedIds
 from warmcut.streaming.graph.settings import LiveSettings
 from warmcut.streaming.graph.storage import copied
+from warmcut.streaming.labels.events import CHANGE
 
 VERSION = 2
 
 State = dict[str, Any]
-"""Arrays and JSON values by the names in `FIELDS`, and `settings`."""
+"""Arrays and JSON values by the names in `FIELDS`, `settings`, and the number of `levels`."""
 
 
 class Field(NamedTuple):
     attribute: str  # a path from the engine, or from one of `_PACKED`
-    dtype: str | None = None  # of an array; other fields are JSON
+    dtype: Any = None  # of an array; other fields are JSON
     optional: bool = False
 
 
@@ -82,8 +83,10 @@ FIELDS = {
     "stream.expired_rows": Field("engine.store.counts.expired_rows"),
     # Labels, and what a subscriber has been told.
     "node.cluster": Field("engine.members.labels", "<i4"),  # a place in `cluster.id`, or -1
+    "node.cluster_at_epoch": Field("engine.members.settled", "<i4"),  # -2 if it was not there
     "node.provisional": Field("engine.members.provisional", "?"),
     "node.published_cluster": Field("engine.published.cluster", "<i8"),  # an id; -2 is never
+    "node.published_ancestors": Field("engine.published.ancestors", "<u8", optional=True),
     "node.published_provisional": Field("engine.published.provisional", "?"),
     "node.given_cluster": Field("engine.members.given", "<i8", optional=True),  # an id, or -1
     "node.pinned": Field("engine.members.pinned", "?", optional=True),
@@ -92,9 +95,11 @@ FIELDS = {
     "cluster.volume": Field("engine.members.mass", "<f8"),
     "cluster.inner_weight": Field("engine.members.inside", "<f8", optional=True),
     "cluster.size_at_epoch": Field("engine.members.settled_size", "<i4"),
+    "cluster.inner_weight_at_epoch": Field("engine.members.settled_inside", "<f8", optional=True),
     "clusters.next_id": Field("engine.members.next_id"),
     "epoch.number": Field("engine.epoch"),
     "epoch.events": Field("engine.events"),
+    "epoch.changed_clusters": Field("engine.changed_clusters", CHANGE, optional=True),
     "epoch.moved": Field("engine.moved"),
     "epoch.churn": Field("engine.churn"),
     "epoch.stale": Field("engine.stale"),
@@ -137,16 +142,17 @@ FIELDS = {
 
 # The parts of the store whose layout in memory is not saved: each has `pack` and `unpack`.
 _PACKED = {"nodes": PackedIds, "edge_ids": PackedIds, "graph": PackedGraph, "log": PackedLog}
+_LEAVES = "engine.members"
 
 
 def capture(engine: Engine) -> State:
     """A copy, which later changes leave alone."""
     with engine.lock:
         parts = _parts(engine)
-        state: State = {"settings": engine.settings.to_plain()}
-        for name, field in FIELDS.items():
+        state: State = {"settings": engine.settings.to_plain(), "levels": len(engine.levels)}
+        for name, field in _fields(engine).items():
             value = attrgetter(field.attribute)(parts)
-            value = deepcopy(value) if field.attribute.startswith("engine.") else value
+            value = value if field.attribute.startswith(tuple(_PACKED)) else deepcopy(value)
             state[name] = np.asarray(value, field.dtype) if field.dtype else value
     return state
 
@@ -154,14 +160,16 @@ def capture(engine: Engine) -> State:
 def restore(state: State) -> Engine:
     """An engine that shares nothing with `state`."""
     engine = Engine(LiveSettings.from_plain(state["settings"]))
+    while len(engine.levels) < state.get("levels", 1):
+        engine.levels.add_level()
     parts = _parts(engine)
-    for name, field in FIELDS.items():
+    for name, field in _fields(engine).items():
         if name in state:
             path, _, attribute = field.attribute.rpartition(".")
             owner, value = attrgetter(path)(parts), state[name]
             if field.dtype:
                 value = np.ascontiguousarray(value, getattr(owner, attribute).dtype)
-            if field.attribute.startswith("engine."):
+            if not field.attribute.startswith(tuple(_PACKED)):
                 value = copied(value) if field.dtype else deepcopy(value)
             setattr(owner, attribute, value)
         elif not field.optional:
@@ -170,11 +178,25 @@ def restore(state: State) -> Engine:
         getattr(engine.store, name).unpack(packed(**vars(getattr(parts, name))))
     engine.grow()
     engine.store.recount()
-    engine.members.recount(weights="cluster.inner_weight" not in state)
+    for level in engine.levels:
+        level.recount(weights="cluster.inner_weight" not in state)
+    engine.levels.find_parents()
     engine.published.recount()
     return engine
 
 
+def _fields(engine: Engine) -> dict[str, Field]:
+    """Each level above the leaves has the leaves' fields again, as `level1.node.cluster`."""
+    return FIELDS | {
+        f"{level}.{name}": field._replace(attribute=field.attribute.replace(_LEAVES, level))
+        for level in (f"level{height}" for height in range(1, len(engine.levels)))
+        for name, field in FIELDS.items()
+        if field.attribute.startswith(_LEAVES)
+    }
+
+
 def _parts(engine: Engine) -> SimpleNamespace:
     packed = {name: getattr(engine.store, name).pack()._asdict() for name in _PACKED}
-    return SimpleNamespace(engine=engine, **{n: SimpleNamespace(**packed[n]) for n in packed})
+    parts = {name: SimpleNamespace(**fields) for name, fields in packed.items()}
+    levels = {f"level{height}": level for height, level in enumerate(engine.levels)}
+    return SimpleNamespace(engine=engine, **parts, **levels)

@@ -34,8 +34,10 @@ class Hierarchy:
 
     def path(self, node: Hashable) -> list[int]:
         """The node's cluster at each level, or nothing if it has no edges."""
-        place = self._position[node]
-        return [int(level.labels[place]) for level in self.levels if level.labels[place] >= 0]
+        path = [self.leaves[node]]
+        while path[0] >= 0 and path[0] in self._parents:
+            path.insert(0, self._parents[path[0]])
+        return path if path[0] >= 0 else []
 
     def level(self, cluster: int) -> int:
         """The place in `levels` of the level that has this cluster."""
@@ -95,10 +97,6 @@ class Hierarchy:
         return (
             f"{len(self.leaves):,} nodes in levels of {counts} clusters; largest leaf {largest:,}"
         )
-
-    @cached_property
-    def _position(self) -> dict[Any, int]:
-        return {node: place for place, node in enumerate(self.leaves.nodes)}
 
     @cached_property
     def _parents(self) -> dict[int, int]:

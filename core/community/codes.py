@@ -31,14 +31,14 @@ class Parts(NamedTuple):
     def walk_code_saving(self, visits: Floats) -> Floats:
         """The share by which the parts shorten each graph's map equation (Rosvall and Bergstrom,
         2008). `visits` is its Σ d log d over the nodes."""
-        split = x_log_x(self.total(self.cut)) + self.total(_module_code(self.volume, self.cut))
+        split = x_log_x(self.total(self.cut)) + self.total(module_code(self.volume, self.cut))
         return 1 - (split - visits) / (x_log_x(self.total(self.volume)) - visits)
 
     def walk_code_change(self, one: Indices, other: Indices, link: Floats) -> Floats:
         """What uniting each `one` with its `other` would add to the map equation."""
-        exits, own = self.total(self.cut)[self.owner[one]], _module_code(self.volume, self.cut)
+        exits, own = self.total(self.cut)[self.owner[one]], module_code(self.volume, self.cut)
         volume, cut = self.volume[one] + self.volume[other], self.cut[one] + self.cut[other]
-        united = x_log_x(exits - 2 * link) + _module_code(volume, cut - 2 * link)
+        united = x_log_x(exits - 2 * link) + module_code(volume, cut - 2 * link)
         return np.asarray(united - x_log_x(exits) - own[one] - own[other])
 
     def pairs(self, one: Indices, other: Indices, link: Floats) -> "Parts":
@@ -52,5 +52,5 @@ def x_log_x(values: Floats) -> Floats:
     return np.asarray(values * np.log(np.where(values > 0, values, 1)))
 
 
-def _module_code(volume: Floats, cut: Floats) -> Floats:
+def module_code(volume: Floats, cut: Floats) -> Floats:
     return x_log_x(volume + cut) - 2 * x_log_x(cut)

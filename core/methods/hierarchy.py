@@ -24,6 +24,7 @@ from warmcut.core.methods.options import MethodOptions
 
 # The chance communities of a random graph shorten its walk by less, from a mean degree of 4 up.
 WALK_SAVING = 1 / 5
+ITER = None
 
 
 def nested_labels(graph: Adjacency, most: int | None, seed: int) -> list[Indices]:
@@ -38,18 +39,18 @@ def nested_labels(graph: Adjacency, most: int | None, seed: int) -> list[Indices
     levels: list[Indices] = []
     edge = float(graph.degree.sum()) / graph.entries
     while between.entries:
-        groups = _smallest_communities(between, edge if levels else None, seed)
+        groups = smallest_communities(between, edge if levels else None, seed)
         between = Level.by_volume(between).quotient(groups).graph
         nodes = spread(groups, nodes)
         # Above the leaves, whole components tell nothing new.
         if between.entries or not levels:
             levels.insert(0, renumber(nodes))
     if most is not None and group_sums(levels[-1]).max() > most:
-        levels.append(_capped(graph, levels[-1], most, seed))
+        levels.append(capped(graph, levels[-1], most, seed))
     return levels
 
 
-def _smallest_communities(graph: Adjacency, edge: float | None, seed: int) -> Indices:
+def smallest_communities(graph: Adjacency, edge: float | None, seed: int) -> Indices:
     """Cluster each component, then each cluster, and so on while the splits compress them.
 
     An entry counts as one edge, or as its weight over `edge`.
@@ -62,7 +63,7 @@ def _smallest_communities(graph: Adjacency, edge: float | None, seed: int) -> In
     return _divided(graph, components_within(graph, np.zeros(graph.n, np.int32)), 1, split)
 
 
-def _capped(graph: Adjacency, labels: Indices, most: int, seed: int) -> Indices:
+def capped(graph: Adjacency, labels: Indices, most: int, seed: int) -> Indices:
     """Split the clusters of over `most` nodes, whether or not their parts are real."""
 
     def split(inner: Adjacency, parents: Indices) -> Indices:
@@ -136,11 +137,16 @@ def _cluster_each(graph: Adjacency, parents: Indices, seed: int) -> Indices:
 
     Its modularity expects dᵢdⱼ / vol(parent) between two nodes, so masses are d / √vol(parent).
     """
-    roots = np.sqrt(group_sums(parents, graph.degree))
-    volume, total = float(roots @ roots), float(roots.sum())
-    level = Level(graph, graph.degree * (volume / total / roots)[parents])
-    options = MethodOptions(resolution=total**2 / volume, seed=seed)
+    volumes = group_sums(parents, graph.degree)
+    level, options = at_scales(graph, graph.degree / np.sqrt(volumes)[parents], seed)
     return np.asarray(compressive(level, options).labels)
+
+
+def at_scales(graph: Adjacency, mass: Floats, seed: int) -> tuple[Level, MethodOptions]:
+    """What makes modularity expect the weight `mass[i] * mass[j]` between two nodes."""
+    volume, total = float(graph.degree.sum()), float(mass.sum())
+    options = MethodOptions(resolution=total**2 / volume, seed=seed, iterations=ITER)
+    return Level(graph, mass * (volume / total)), options
 
 
 def _carved(graph: Adjacency, parts: Indices, chosen: Flags, most: int) -> Indices:

@@ -15,6 +15,7 @@ from warmcut.cli.options import (
     load_graph,
     method_options,
     output_option,
+    plot_option,
     quiet_option,
 )
 from warmcut.cli.progress import progress_bar, say
@@ -39,11 +40,7 @@ def _file(context: click.Context, argument: click.Parameter, path: str) -> objec
 @label_options
 @click.option("--confidence", is_flag=True, help="Add each node's confidence, from 0 to 1.")
 @click.option("--summary", is_flag=True, help="Print a table of the clusters on standard error.")
-@click.option(
-    "--plot",
-    type=click.Path(dir_okay=False),
-    help="Draw the sizes, the matrix and the spectrum in a .png, .svg or .pdf file.",
-)
+@plot_option("the sizes, the matrix and the spectrum")
 @click.option(
     "--scheduler",
     metavar="ADDRESS",
@@ -100,10 +97,6 @@ def command(
 
         cluster_files(file, scheduler, output, output_folder, method, meaning, reading)
         return
-    if plot:
-        from warmcut.adapters.results.plot import check_picture
-
-        check_picture(plot)
     with progress_bar():
         result = cluster_with(
             method, load_graph(file, reading, meaning), initial=initial, pinned=pinned

@@ -10,7 +10,9 @@ from warmcut.cli.options import (
     file_options,
     graph_options,
     load_graph,
+    max_cluster_size_option,
     output_option,
+    plot_option,
     quiet_option,
     seed_option,
 )
@@ -20,11 +22,9 @@ from warmcut.cli.progress import say
 @click.command()
 @file_argument
 @output_option
-@click.option("--max-cluster-size", type=int, metavar="N", help="No leaf has more nodes.")
+@max_cluster_size_option
 @seed_option
-@click.option(
-    "--plot", type=click.Path(dir_okay=False), help="Draw the levels in a .png, .svg or .pdf file."
-)
+@plot_option("the levels")
 @graph_options
 @file_options
 @quiet_option
@@ -50,10 +50,6 @@ def command(
     from warmcut.nesting import hierarchy
 
     check_apart(file, output, plot)
-    if plot:
-        from warmcut.adapters.results.plot import check_picture
-
-        check_picture(plot)
     tree = hierarchy(load_graph(file, reading, meaning), max_cluster_size, seed=seed)
     write_table(tree.to_arrow(), output)
     say(f"Found {tree.describe()}")

@@ -81,6 +81,24 @@ def checked_output(
     return path
 
 
+def _picture(_context: click.Context, _option: click.Parameter, path: str | None) -> str | None:
+    if path:
+        from warmcut.adapters.results.plot import check_picture
+
+        check_picture(path)
+    return path
+
+
+def plot_option(what: str) -> Decorator:
+    help = f"Draw {what} in a .png, .svg or .pdf file."
+    return click.option("--plot", type=click.Path(dir_okay=False), callback=_picture, help=help)
+
+
+def hierarchy_options(command: Command) -> Command:
+    help = "Keep nested communities. The labels are then those of the smallest."
+    return click.option("--hierarchical", is_flag=True, help=help)(max_cluster_size_option(command))
+
+
 def _quiet(context: click.Context, _option: click.Parameter, value: bool) -> None:
     context.meta["warmcut.quiet"] = value
 
@@ -110,6 +128,9 @@ max_degree_option = click.option(
     type=int,
     metavar="N",
     help="Leave out the edges of nodes with over N neighbours.",
+)
+max_cluster_size_option = click.option(
+    "--max-cluster-size", type=int, metavar="N", help="No leaf of the hierarchy has more nodes."
 )
 output_option = click.option(
     "-o",

@@ -9,13 +9,16 @@ from warmcut.adapters.files.options import FileOptions
 from warmcut.adapters.options import GraphOptions
 from warmcut.cli.options import (
     check_apart,
+    checked_output,
     file_argument,
     file_options,
     graph_options,
+    hierarchy_options,
     label_options,
     live_method_options,
     load_edges,
     output_option,
+    plot_option,
     quiet_option,
     span,
 )
@@ -32,7 +35,15 @@ if TYPE_CHECKING:
 @click.option("--window", callback=span, metavar="SPAN", help="Keep only rows this recent.")
 @output_option
 @click.option("--events", type=click.Path(dir_okay=False), help="Write the events as JSON Lines.")
+@click.option(
+    "--communities",
+    type=click.Path(dir_okay=False),
+    callback=checked_output,
+    help="Write a table of each community over time.",
+)
+@plot_option("the communities over time")
 @live_method_options
+@hierarchy_options
 @label_options
 @graph_options
 @file_options
@@ -43,6 +54,10 @@ def command(
     window: str | None,
     output: str | None,
     events: str | None,
+    communities: str | None,
+    plot: str | None,
+    hierarchical: bool,
+    max_cluster_size: int | None,
     method: MethodOptions,
     initial: str | None,
     pinned: str | None,
@@ -58,21 +73,32 @@ def command(
     Examples:
       warmcut replay messages.csv --every 7d -o history.parquet
       warmcut replay contacts.csv --time t --every 1h --window 1d --events events.jsonl
+      warmcut replay posts.csv -o history.csv --communities communities.csv --plot flows.png
     """
     from warmcut.adapters.files.write import check_folder, write_table
     from warmcut.streaming.graph.settings import LiveSettings
     from warmcut.streaming.replay import replay_edges
 
-    check_apart(file, output, events)
-    check_apart(pinned or file, output, events)
+    check_apart(file, output, events, communities, plot)
+    check_apart(pinned or file, output, events, communities, plot)
     if events:
         check_folder(events)
-    settings = LiveSettings(**vars(meaning), window=window, method=method)
+    settings = LiveSettings(
+        **vars(meaning),
+        window=window,
+        method=method,
+        hierarchical=hierarchical,
+        max_cluster_size=max_cluster_size,
+    )
     with progress_bar():
         result = replay_edges(load_edges(file, reading, meaning), settings, every, initial, pinned)
     write_table(result.history, output)
     if events:
         _write_events(result.events, events)
+    if communities:
+        write_table(result.communities, communities)
+    if plot:
+        result.plot(plot)
     counts = Counter(event["type"] for event in result.events)
     kinds = "epoch", "birth", "death", "merge", "split"
     say(

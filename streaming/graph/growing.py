@@ -96,6 +96,11 @@ class GrowingGraph:
         """A view with the user's weights, to copy rows from. Its degrees are not theirs."""
         return self.adjacency._replace(weights=self._given[: self._counts[USED]])
 
+    @property
+    def unit(self) -> float:
+        """The given weight that counts as 1."""
+        return self._unit
+
     def everyone(self) -> Indices:
         return np.arange(len(self.start), dtype=np.int32)
 

@@ -5,14 +5,17 @@ from typing import Any, Self
 
 from warmcut.adapters.options import GraphOptions
 from warmcut.adapters.times import duration, has_unit
-from warmcut.core.base.errors import InputError
+from warmcut.core.base.checks import check_integer
+from warmcut.core.base.errors import InputError, Option
 from warmcut.core.methods.options import MethodOptions
 from warmcut.streaming.graph.objects import from_plain, to_plain
 
 # The keywords of `LiveClustering`. They are also the names of the settings in a saved state.
 _OF_METHOD = "k", "seed", "resolution", "min_cluster_size", "iterations"
 _OF_GRAPH = "repeats", "source_type", "target_type", "ignore_nodes", "max_degree"
-_OWN = "window", "text_ids"
+_OWN = "window", "text_ids", "hierarchical", "max_cluster_size"
+
+FLAT_ONLY, HIERARCHICAL = " is for flat labels, and cannot go with ", Option("hierarchical", True)
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class LiveSettings(GraphOptions):
     window: Any = None  # a float once it is checked, or None
     text_ids: bool = False
     method: MethodOptions = field(default_factory=MethodOptions)
+    hierarchical: bool = False
+    max_cluster_size: int | None = None
     window_in_seconds: bool = field(default=False, compare=False)  # it was given with a unit
 
     def __post_init__(self) -> None:
@@ -33,6 +38,14 @@ class LiveSettings(GraphOptions):
         window = None if self.window is None else duration(self.window)
         in_seconds = self.window_in_seconds or has_unit(self.window)
         vars(self).update(window=window, text_ids=bool(self.text_ids), window_in_seconds=in_seconds)
+        if (most := self.max_cluster_size) is not None:
+            check_integer("max_cluster_size", most, least=1)
+            if not self.hierarchical:
+                raise InputError(Option("max_cluster_size"), " needs ", HIERARCHICAL)
+        vars(self).update(hierarchical=bool(self.hierarchical), max_cluster_size=most and int(most))
+        for name in ("k", "resolution", "min_cluster_size", "iterations") * self.hierarchical:
+            if getattr(self.method, name) != getattr(MethodOptions, name):
+                raise InputError(Option(name), FLAT_ONLY, HIERARCHICAL)
 
     @classmethod
     def of(cls, **keywords: Any) -> Self:

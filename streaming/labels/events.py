@@ -1,48 +1,100 @@
 """What an epoch did to the clusters."""
 
 from collections import defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
-from warmcut.core.base.arrays import Flags, Indices, Offsets
+from warmcut.adapters.arrow import from_numpy
+from warmcut.core.base.arrays import Flags, Floats, Indices, Offsets
 
 Event = dict[str, Any]
 
+_COUNTS = "level", "cluster", "size", "joined", "left"
+CHANGE = np.dtype(
+    [(name, "<i8") for name in _COUNTS] + [("weight", "<f8"), ("weight_change", "<f8")]
+)
+"""A row of an epoch's table."""
 
-def events_between(
-    ids: Offsets, before: Indices, after: Indices, left: Indices, joined: Indices, renewed: Flags
-) -> list[Event]:
-    """From each cluster's size `before` and `after`, and the clusters that nodes moved between.
-
-    An id that is gone has merged if most of its nodes are now in one cluster, and else died. An
-    id that is new has split off if most of its nodes were in one cluster, and else was born.
-    """
-    gone, fresh = (before > 0) & (after == 0), (before == 0) & (after > 0)
-    pairs, shared = np.unique(left.astype(np.int64) << 32 | joined, return_counts=True)
-    old, new = pairs >> 32, pairs & 0xFFFFFFFF
-    merged = gone[old] & (2 * shared > before[old])
-    parted = fresh[new] & (2 * shared > after[new])
-
-    def event(kind: str, sizes: Indices, cluster: int) -> Event:
-        return {"type": kind, "cluster": int(ids[cluster]), "size": int(sizes[cluster])}
-
-    events = []
-    for cluster, sources in _grouped(new[merged], ids[old[merged]]).items():
-        own = [] if fresh[cluster] else [int(ids[cluster])]
-        events.append(event("merge", after, cluster) | {"from": own + sources})
-    for cluster, parts in _grouped(old[parted], ids[new[parted]]).items():
-        own = [] if gone[cluster] else [int(ids[cluster])]
-        events.append(event("split", before, cluster) | {"into": own + parts})
-    gone[old[merged | parted]] = fresh[new[merged | parted]] = False
-    others = ("death", before, gone), ("birth", after, fresh), ("turnover", after, renewed)
-    for kind, sizes, clusters in others:
-        events += [event(kind, sizes, cluster) for cluster in np.flatnonzero(clusters).tolist()]
-    return events
+_ROUNDING = 1e-12
 
 
-def _grouped(clusters: Offsets, ids: Offsets) -> dict[int, list[int]]:
-    groups = defaultdict(list)
+class Account(NamedTuple):
+    """Each cluster at the last epoch and now, and the nodes whose cluster differs."""
+
+    ids: Offsets
+    before: Indices  # sizes
+    after: Indices
+    weight_before: Floats  # inside
+    weight: Floats
+    renewed: Flags  # none of its founders is left
+    left: Indices  # for each of those nodes; below 0 if it had no edges
+    joined: Indices
+
+    @property
+    def moved(self) -> Flags:
+        """Which of those nodes were in a cluster both times."""
+        return np.asarray((self.left >= 0) & (self.joined >= 0))
+
+    def table(self, level: int, unit: float) -> NDArray[Any]:
+        """A `CHANGE` for each cluster whose members or inner weight have changed."""
+        joined = np.bincount(self.joined[self.joined >= 0], minlength=len(self.ids))
+        left, weight = self.before + joined - self.after, self.weight * (self.after > 1)
+        change = weight - self.weight_before * (self.before > 1)
+        change *= np.abs(change) > _ROUNDING * weight
+        rows = np.flatnonzero((joined > 0) | (left > 0) | (change != 0))
+        table = np.full(len(rows), level, CHANGE)
+        columns = self.ids, self.after, joined, left, weight * unit, change * unit
+        for name, column in zip((CHANGE.names or ())[1:], columns, strict=True):
+            table[name] = column[rows]
+        return table
+
+    def events(self) -> list[Event]:
+        """An id that is gone has merged if most of its nodes are now in one cluster, and else died.
+        An id that is new has split off if most of its nodes were in one cluster, and else was born.
+        """
+        ids, before, after = self.ids, self.before, self.after
+        gone, fresh = (before > 0) & (after == 0), (before == 0) & (after > 0)
+        moves = (self.left.astype(np.int64) << 32 | self.joined)[self.moved]
+        pairs, shared = np.unique(moves, return_counts=True)
+        old, new = pairs >> 32, pairs & 0xFFFFFFFF
+        merged = gone[old] & (2 * shared > before[old])
+        parted = fresh[new] & (2 * shared > after[new])
+
+        def event(kind: str, sizes: Indices, cluster: int, moved: int) -> Event:
+            size = int(sizes[cluster])
+            return {"type": kind, "cluster": int(ids[cluster]), "size": size, "moved": int(moved)}
+
+        events = []
+        for cluster, sources, moved in _grouped(new[merged], ids[old[merged]], shared[merged]):
+            own = [] if fresh[cluster] else [int(ids[cluster])]
+            events.append(event("merge", after, cluster, moved) | {"from": own + sources})
+        for cluster, parts, moved in _grouped(old[parted], ids[new[parted]], shared[parted]):
+            own = [] if gone[cluster] else [int(ids[cluster])]
+            events.append(event("split", before, cluster, moved) | {"into": own + parts})
+        gone[old[merged | parted]] = fresh[new[merged | parted]] = False
+        left = np.bincount(self.left[self.left >= 0], minlength=len(ids))
+        for kind, sizes, clusters, counts in (
+            ("death", before, gone, before),
+            ("birth", after, fresh, after),
+            ("turnover", after, self.renewed, left),
+        ):
+            events += [
+                event(kind, sizes, at, counts[at]) for at in np.flatnonzero(clusters).tolist()
+            ]
+        return events
+
+
+def table_of(changes: NDArray[Any]) -> pa.Table:
+    names = list(CHANGE.names or ())
+    return pa.Table.from_arrays([from_numpy(changes[name]) for name in names], names)
+
+
+def _grouped(clusters: Offsets, ids: Offsets, nodes: Offsets) -> list[tuple[int, list[int], int]]:
+    """Each cluster, with its `ids` and the sum of its `nodes`."""
+    groups, totals = defaultdict(list), np.bincount(clusters, nodes)
     for cluster, other in sorted(zip(clusters.tolist(), ids.tolist(), strict=True)):
         groups[cluster].append(other)
-    return groups
+    return [(cluster, others, totals[cluster]) for cluster, others in groups.items()]

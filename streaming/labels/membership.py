@@ -1,20 +1,23 @@
 """Which cluster each node is in, and the ids that the clusters keep."""
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
 from warmcut.core.base.arrays import Flags, Floats, Indices, Offsets
-from warmcut.core.base.groups import renumber, spread
+from warmcut.core.base.groups import group_sums, renumber, spread
 from warmcut.core.community.scores import cluster_totals
 from warmcut.streaming.graph.growing import Changes, GrowingGraph
 from warmcut.streaming.graph.storage import NodeLog, grown
 from warmcut.streaming.labels import local
-from warmcut.streaming.labels.events import Event, events_between
+from warmcut.streaming.labels.events import Account
 
 _UNNAMED = -1
+ABSENT = -2
 _PER_NODE = ("provisional", "pinned", "founder", "touched", "unseen")
-_PER_CLUSTER = ("ids", "size", "settled_size", "founders", "mass", "inside", "drift")
+_TOTALS = ("size", "settled_size", "founders", "mass", "inside", "settled_inside", "drift")
+_PER_CLUSTER = ("ids", "parent", *_TOTALS)
 
 
 class Membership:
@@ -27,6 +30,7 @@ class Membership:
         self._graph, self._k = graph, k
         self.resolution = resolution  # under a given k, that of the last whole review
         self.labels = np.zeros(0, np.int32)  # -1 without edges
+        self.settled = np.zeros(0, np.int32)  # the labels at the last epoch, or `ABSENT`
         self.provisional = np.zeros(0, np.bool_)
         self.given = np.zeros(0, np.int64)  # the id that the user has for the node, or -1
         self.pinned = np.zeros(0, np.bool_)  # if not, that id holds until the first epoch
@@ -35,15 +39,16 @@ class Membership:
         self.unseen = np.zeros(0)  # weight that has changed since the node was last reviewed
         self.ids = np.zeros(0, np.int64)
         self.size, self.founders = np.zeros(0, np.int32), np.zeros(0, np.int32)
-        self.settled_size = np.zeros(0, np.int32)  # at the last epoch
+        self.settled_size, self.settled_inside = np.zeros(0, np.int32), np.zeros(0)
         self.mass, self.inside = np.zeros(0), np.zeros(0)
         self.drift = np.zeros(0)  # as `unseen`
         self.changed, self.gathered = 0.0, 0.0  # in the whole graph; see `local.gathered`
         self.lately = 0.0  # the part of `changed` that is since the last epoch
         self.next_id = 0
+        self.below: Membership | None = None  # in a hierarchy, the level whose parents these are
+        self.parent = np.zeros(0, np.int32)  # each cluster's place in the level above, or -1
         self._logs: list[NodeLog] = []
         self._since_epoch = self.watch()
-        self._moves: list[tuple[Indices, Indices]] = []  # nodes, and the labels that they had
         self._links, self._has_given = np.zeros(0), False
 
     @property
@@ -64,17 +69,18 @@ class Membership:
         return self._logs[-1]
 
     def grow(self, n: int) -> None:
-        if n > min(len(self.labels), len(self.given)):
+        if n > min(len(self.labels), len(self.given), len(self.settled)):
             self.labels, self.given = grown(self.labels, n, -1), grown(self.given, n, -1)
+            self.settled = grown(self.settled, n, ABSENT)
             for name in _PER_NODE:
                 setattr(self, name, grown(getattr(self, name), n))
 
-    def names(self, nodes: Any = slice(None)) -> Offsets:
-        """The id of each node's cluster, or -1."""
-        labels = self.labels[nodes]
+    def names(self, nodes: Any = slice(None), settled: bool = False) -> Offsets:
+        """The id of each node's cluster, now or at the last epoch, or -1."""
+        labels = (self.settled if settled else self.labels)[nodes]
         if not len(self.ids):
             return np.full(len(labels), -1)
-        names: Offsets = self.ids.take(labels)
+        names: Offsets = self.ids.take(labels, mode="clip")
         names[labels < 0] = -1
         return names
 
@@ -101,11 +107,14 @@ class Membership:
             for labels in (self.labels, self.labels[self.founder])
         )
         self.settled_size = grown(self.settled_size, count)
+        self.parent = grown(self.parent, count, -1)
         if weights:
             totals = cluster_totals(self._graph.adjacency, self.labels)
             self.mass, self.inside = np.zeros(count), np.zeros(count)
             self.mass[totals.ids] = totals.volume
             self.inside[totals.ids] = (totals.volume - totals.cut) / 2
+        if len(self.settled_inside) != count:  # not on record, so changes count from now
+            self.settled_inside = self.inside * (self.settled_size > 0)
 
     def follow(self, changes: Changes) -> Indices:
         """Count `changes`. Nodes that have no edges left lose their label, those that have their
@@ -113,17 +122,22 @@ class Membership:
 
         Returns the nodes that have their first.
         """
+        arrived, unsure = self.note(changes)
+        if len(arrived):
+            self.place(arrived)
+        if len(unsure):
+            self._move(unsure, np.zeros(len(unsure)), may_empty=False)
+        self.gathered += local.gathered(changes, self._graph.degree, self._arrays())
+        return arrived
+
+    def note(self, changes: Changes) -> tuple[Indices, Indices]:
+        """The counting of `follow`. Returns the nodes to be given a label, and a new one."""
         self._tell(changes.source, changes.target)
         arrived, unsure = np.empty((2, 2 * len(changes.source) + 1), np.int32)
         degree = self._graph.degree
         arrivals, found, changed = local.note(changes, degree, self._arrays(), arrived, unsure)
         self.changed, self.lately = self.changed + changed, self.lately + changed
-        if arrivals:
-            self.place(arrived[:arrivals])
-        if found:
-            self._move(unsure[:found], np.zeros(found), may_empty=False)
-        self.gathered += local.gathered(changes, degree, self._arrays())
-        return np.asarray(arrived[:arrivals])
+        return arrived[:arrivals], unsure[:found]
 
     def place(self, arrived: Indices) -> None:
         self.labels[arrived], self.provisional[arrived] = -1, True
@@ -131,7 +145,7 @@ class Membership:
             is_given = self.given[arrived] >= 0
             self._take_given(arrived[is_given])
             arrived = arrived[~is_given]
-        self._drop_empty_clusters()
+        self.drop_empty_clusters()
         first = len(self.ids)
         spare = len(arrived) if self._k is None else min(len(arrived), max(self._k - self.count, 0))
         self._resize(first + spare)
@@ -153,13 +167,12 @@ class Membership:
         self._move(nodes, costs, may_empty=self._k is None)
         moved = self.labels[nodes] != before
         self._tell(nodes[moved])
-        self._record(nodes[moved], before[moved])
         return np.asarray(nodes[moved])
 
-    def relabel(self, nodes: Indices, labels: Indices) -> None:
-        """Labels beyond those in use are new clusters."""
+    def relabel(self, nodes: Indices, labels: Indices) -> Indices:
+        """Labels beyond those in use are new clusters. Returns the nodes that moved."""
         self._resize(max(len(self.ids), int(labels.max(initial=-1)) + 1))
-        self._record(*self._transfer(nodes, labels))
+        return self._transfer(nodes, labels)
 
     def name_new_clusters(self) -> None:
         """Give an id to each cluster that has none. They are the last."""
@@ -175,49 +188,55 @@ class Membership:
         self._keep_clusters(order)
 
     def changed_nodes(self) -> Indices:
-        """The labelled nodes whose edges have changed since the last epoch."""
+        """The labelled nodes whose edges have changed since the last epoch, or were relabelled."""
         nodes = self._since_epoch.nodes()
         return np.asarray(nodes[(self.touched[nodes] > 0) & (self.labels[nodes] >= 0)])
 
-    def commit_epoch(self) -> tuple[list[Event], int]:
-        """End an epoch. Returns its events, and how many settled nodes it moved."""
-        self.name_new_clusters()
-        nodes, left = (
-            np.concatenate(part) for part in zip(*self._moves, [self.labels[:0]] * 2, strict=True)
-        )
-        nodes, first = np.unique(nodes, return_index=True)
-        moved = (left[first] != self.labels[nodes]) & (self.labels[nodes] >= 0)
-        left, joined = left[first][moved], self.labels[nodes][moved]
+    def fray(self, nodes: Indices) -> None:
+        """Note that each has lost a neighbour in its cluster."""
+        self.touched[nodes] |= local.LOST_AN_EDGE
+        self._since_epoch.add(nodes)
 
+    def commit_epoch(self) -> Account:
         changed, alive = self._since_epoch.take(), self.size > 0
+        old, new = self.settled[changed], self.labels[changed]
         renewed = alive & (self.founders == 0) & (self.settled_size > 0)
+        totals = self.ids, self.settled_size, self.size, self.settled_inside, self.inside
+        account = Account(*deepcopy(totals), renewed, old[old != new], new[old != new])
+
         is_new = np.append(alive & (self.settled_size == 0), False)
-        self.founder[changed[is_new[self.labels[changed]]]] = True
+        self.founder[changed[is_new[new]]] = True
         if renewed.any():
             self.founder[self.nodes_in(renewed)] = True
         self.founders[renewed | is_new[:-1]] = self.size[renewed | is_new[:-1]]
-        events = events_between(self.ids, self.settled_size, self.size, left, joined, renewed)
-
+        self.settled[changed] = np.where(self._graph.present(changed), new, ABSENT)
         self.provisional[changed], self.touched[changed] = False, 0
-        self.settled_size[:], self._moves, self.lately = self.size, [], 0.0
-        self._drop_empty_clusters()
-        return events, len(left)
+        self.settled_size[:], self.settled_inside[:], self.lately = self.size, self.inside, 0.0
+        self.drop_empty_clusters()
+        return account
+
+    def dissolve(self) -> None:
+        """Take every node out of its cluster."""
+        self.labels[:], self.size[:], self.founders[:] = -1, 0, 0
+        self._tell(self._graph.everyone())
 
     def adopt(self, nodes: Indices, ids: Offsets, provisional: Flags, next_id: int) -> Indices:
         """Start over from these labels, all due for review. Returns the nodes that lack one."""
-        self.labels[:], self.provisional[:], self._moves = -1, False, []
-        self.ids, self.labels[nodes] = np.unique(ids, return_inverse=True)
-        self.provisional[nodes], self.next_id = (
-            provisional,
-            max(next_id, int(self.given.max(initial=-1)) + 1),
-        )
+        self.labels[:], self.settled[:], self.provisional[:] = -1, ABSENT, False
+        self.ids, self.labels[nodes[ids >= 0]] = np.unique(ids[ids >= 0], return_inverse=True)
+        self.settled[nodes[~provisional]] = self.labels[nodes[~provisional]]
+        self.labels[self._graph.degree == 0] = -1
+        self.provisional[nodes] = provisional & (self.labels[nodes] >= 0)
+        self.next_id = max(next_id, int(self.given.max(initial=-1)) + 1)
         self.founder[:] = (self.labels >= 0) & ~self.provisional
-        self.settled_size = np.zeros(0, np.int32)
+        count = len(self.ids)
+        self.settled_size = group_sums(self.settled.clip(-1), None, count).astype(np.int32)
+        self.settled_inside, self.parent = np.zeros(0), np.zeros(0, np.int32)
         self.recount()
-        self.settled_size[:], self.drift = self.founders, np.zeros(len(self.ids))
-        self.changed, self.touched[:] = self._graph.total_weight, local.CHANGED
+        self.drift, self.lately = group_sums(self.labels, self.unseen, count), 0.0
+        self.changed, self.touched[:] = self._graph.total_weight, local.CHANGED | local.LOST_AN_EDGE
         self._tell(self._graph.everyone())
-        self._take_given(nodes[self.pinned[nodes]])
+        self._take_given(nodes[self.pinned[nodes] & (self.labels[nodes] >= 0)])
         return np.flatnonzero((self.labels < 0) & (self._graph.degree > 0)).astype(np.int32)
 
     def _take_given(self, nodes: Indices) -> None:
@@ -234,20 +253,18 @@ class Membership:
         self._transfer(nodes, labels)
         starting = nodes[~self.pinned[nodes]]
         self.provisional[starting], self.founder[starting] = False, True
+        self.settled[starting] = self.labels[starting]
         for counts in self.settled_size, self.founders:
             np.add.at(counts, self.labels[starting], 1)
 
-    def _transfer(self, nodes: Indices, labels: Indices) -> tuple[Indices, Indices]:
-        """Returns the nodes that moved, and their labels before."""
-        before = self.labels[nodes]
-        nodes, labels, before = (each[labels != before] for each in (nodes, labels, before))
-        local.transfer_all(self._graph.adjacency, self._arrays(), nodes, labels.astype(np.int32))
+    def _transfer(self, nodes: Indices, labels: Indices) -> Indices:
+        """Returns the nodes that moved."""
+        differs = labels != self.labels[nodes]
+        nodes, labels = np.asarray(nodes[differs]), labels[differs].astype(np.int32)
+        local.transfer_all(self._graph.adjacency, self._arrays(), nodes, labels)
+        self.touched[nodes] |= local.CHANGED
         self._tell(nodes)
-        return nodes, before
-
-    def _record(self, nodes: Indices, before: Indices) -> None:
-        settled = ~self.provisional[nodes]
-        self._moves.append((nodes[settled], before[settled]))
+        return nodes
 
     def _tell(self, *nodes: Indices) -> None:
         for log in self._logs:
@@ -262,9 +279,9 @@ class Membership:
         if clusters != (first := len(self.ids)):
             for name in _PER_CLUSTER:
                 setattr(self, name, grown(getattr(self, name), clusters)[:clusters])
-            self.ids[first:] = _UNNAMED
+            self.ids[first:], self.parent[first:] = _UNNAMED, -1
 
-    def _drop_empty_clusters(self) -> None:
+    def drop_empty_clusters(self) -> None:
         """Once there are enough to pay for relabelling every node."""
         if (excess := len(self.ids) - len(self.labels) // 64 - 64) > 0:
             needed = (self.size > 0) | (self.settled_size > 0)
@@ -275,7 +292,9 @@ class Membership:
         number = np.full(len(self.ids), -1, np.int32)
         number[kept] = np.arange(len(kept))
         self.labels[:] = spread(number, self.labels)
-        self._moves = [(nodes, number[before]) for nodes, before in self._moves]
+        self.settled[:] = np.append(number, [ABSENT, -1]).take(self.settled)
+        if self.below:
+            self.below.parent[:] = spread(number, self.below.parent)
         for name in _PER_CLUSTER:
             setattr(self, name, getattr(self, name)[kept])
 

@@ -12,7 +12,7 @@ def make_whole(members: Membership, slots: int) -> None:
     if not members.size[members.labels[members.labels >= 0]].all():
         raise RuntimeError("this live graph failed to renumber its clusters: load its last save")
     count = min(len(members.ids), len(members.drift))
-    for name in "ids", "settled_size", "drift":
+    for name in "ids", "parent", "settled_size", "settled_inside", "drift":
         setattr(members, name, getattr(members, name)[:count])
     members.next_id = max(members.next_id, int(members.ids.max(initial=-1)) + 1)
     members.recount()

@@ -10,19 +10,10 @@ from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score, pair_confusion_matrix
+from synthetic import drawn
 
 import warmcut
 from warmcut.cli import main
-
-
-def drawn(*scales, seed=0):
-    """Edges from each node to others of its block, for each (blocks, degree) in `scales`."""
-    rng, ends = np.random.default_rng(seed), []
-    for truth, degree in scales:
-        bounds = np.searchsorted(truth, np.arange(truth.max() + 2))
-        source = rng.integers(len(truth), size=int(len(truth) * degree / 2))
-        ends.append([source, rng.integers(bounds[truth[source]], bounds[truth[source] + 1])])
-    return dict(zip(["source", "target"], np.hstack(ends), strict=True))
 
 
 def agreement(truth, level):

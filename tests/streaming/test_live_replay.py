@@ -1,10 +1,12 @@
 """`warmcut.replay`, `warmcut replay`, and the example."""
 
 import json
+import pickle
 import runpy
 from datetime import datetime, timedelta
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
@@ -92,3 +94,38 @@ def test_the_example(capsys):
     runpy.run_path(str(Path(__file__).parents[2] / "examples/live.py"), run_name="__main__")
     printed = capsys.readouterr().out
     assert all(word in printed for word in ("birth", "death", "merge", "split"))
+
+
+@pytest.mark.parametrize("hierarchical", [False, True])
+def test_the_table_of_communities_agrees_with_the_history(hierarchical):
+    rng = np.random.default_rng(0)
+    source, time = rng.integers(300, size=2000), np.arange(2000)
+    edges = {"source": source, "target": source + rng.integers(1, 5, 2000), "time": time}
+    result = replay(edges, every=200, window=500, hierarchical=hierarchical)
+    table, history = pickle.loads(pickle.dumps(result)).communities.to_pandas(), result.history
+    sizes = table.set_index(["time", "cluster"])["size"]
+    members = history.to_pandas().groupby(["time", "cluster"])["node"].agg(set)
+    assert (sizes[members.index] == members.map(len)).all()
+    tops = table.set_index(["time", "cluster"])["top_members"][members.index]
+    assert all(set(map(int, top.split(", "))) <= members[at] for at, top in tops.items())
+    assert ((table.joined - table.left).groupby(table.cluster).cumsum() == table["size"]).all()
+    assert (table.weight_change.groupby(table.cluster).cumsum() == table.weight).all()
+    below = table[table.parent >= 0].groupby(["time", "parent"])["size"].sum()
+    assert (len(below) > 0, below.tolist()) == (hierarchical, sizes[below.index].tolist())
+
+
+def test_the_plot_names_the_top_members(meetings, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    meetings.replace("a", r"$\a$").to_csv("meetings.csv", index=False)
+    command = "replay meetings.csv --time when --every 1d --communities table.csv --plot "
+    assert CliRunner().invoke(main, command + "flows.svg --hierarchical").exit_code == 0
+    assert pd.read_csv("table.csv")["top_members"][0] == r"$\a$, b, c"
+    assert all(text in Path("flows.svg").read_text() for text in (r"0: $\a$, b", "2020-01-09"))
+    assert "the extension must be" in CliRunner().invoke(main, command + "flows.txt").stderr
+
+
+@pytest.mark.parametrize("op", [None, "delete"])
+@pytest.mark.parametrize("target", [1, 2])
+def test_a_replay_with_next_to_nothing_has_a_plot(op, target):
+    result = replay({"source": [1], "target": [target], "time": [0], "op": [op]})
+    assert len(result.plot().legends[0].get_texts()) == len(result.communities)

@@ -342,7 +342,7 @@ def test_an_id_passes_to_other_nodes_only_with_an_event():
         live.remove_nodes([first - 1])
         live.add_edges(range(first, first + 5), [first + 5] * 5)
         result = live.recluster()
-        turnover = {"type": "turnover", "epoch": first + 1, "cluster": 0, "size": 6}
+        turnover = {"type": "turnover", "epoch": first + 1, "cluster": 0, "size": 6, "moved": 1}
         assert (result.sizes, result.events) == ({0: 6}, [turnover] * (first == since + 6))
         since = first if result.events else since
 

@@ -6,6 +6,16 @@ import scipy.sparse as sp
 from warmcut.core.base.adjacency import Adjacency
 
 
+def drawn(*scales, seed=0):
+    """Edges from each node to others of its block, for each (blocks, degree) in `scales`."""
+    rng, ends = np.random.default_rng(seed), []
+    for truth, degree in scales:
+        bounds = np.searchsorted(truth, np.arange(truth.max() + 2))
+        source = rng.integers(len(truth), size=int(len(truth) * degree / 2))
+        ends.append([source, rng.integers(bounds[truth[source]], bounds[truth[source] + 1])])
+    return dict(zip(["source", "target"], np.hstack(ends), strict=True))
+
+
 def blocks(nodes, k, degree=20, mixing=0.2, seed=0):
     """(source, target, truth) of k even clusters; a share `mixing` of the edges ignores them."""
     rng = np.random.default_rng(seed)

@@ -21,7 +21,9 @@ class QueryError(Exception):
 
 def label(live: LiveClustering, query: Query) -> dict[str, Any]:
     node = _node(live, query)
-    return {"node": node, "cluster": int(live.labels([node])[0]), "epoch": live.epoch}
+    (path,) = live.paths([node]).tolist()
+    found = {"node": node, "cluster": path[-1], "epoch": live.epoch}
+    return found | {"path": path * (path[-1] >= 0)} if live.settings.hierarchical else found
 
 
 def similar(live: LiveClustering, query: Query) -> dict[str, Any]:
@@ -42,11 +44,15 @@ def features(live: LiveClustering, query: Query) -> dict[str, Any]:
 
 def members(live: LiveClustering, query: Query) -> dict[str, Any]:
     cluster = _number(query, "cluster", None, 0, 2**62)
-    size = live.sizes().get(cluster)
+    size = live.sizes(every_level=True).get(cluster)
     if size is None:
         raise QueryError(HTTPStatus.NOT_FOUND, f"there is no cluster {cluster}")
     nodes = live.members(cluster, _number(query, "limit", 1_000, 1, _MOST_MEMBERS))
-    return {"cluster": cluster, "size": size, "members": [node_text(node) for node in nodes]}
+    found = {"cluster": cluster, "size": size, "members": [node_text(node) for node in nodes]}
+    if live.settings.hierarchical:
+        path = live.paths(nodes[:1]).ravel().tolist()
+        found["path"] = path[: path.index(cluster) + 1] if cluster in path else []  # it just ended
+    return found
 
 
 def _node(live: LiveClustering, query: Query) -> str:
