@@ -13,6 +13,7 @@ _COMMANDS = [
     "certify",
     "replay",
     "serve",
+    "status",
     "produce",
     "demo",
     "neo4j",

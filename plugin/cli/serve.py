@@ -19,6 +19,7 @@ from warmcut.cli.service_options import (
 from warmcut.cli.sinks import sink_options
 from warmcut.core.methods.options import MethodOptions
 from warmcut.streaming.service.kafka.start import parse_start
+from warmcut.streaming.service.logs import FORMATTERS, LEVELS
 from warmcut.streaming.service.records.layout import FORMATS, OPTIONAL
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -41,6 +42,8 @@ class ServeOptions:
     dry_run: int | None
     http_port: int | None
     http_host: str
+    log_level: str
+    log_format: str
 
 
 _serve_options = bundle(
@@ -51,6 +54,14 @@ _serve_options = bundle(
         "--state",
         type=click.Path(file_okay=False, path_type=Path),
         help="The folder for checkpoints.  [required]",
+    ),
+    click.option("--backup", metavar="URI", help="Copy checkpoints to file://, s3:// or gs://."),
+    click.option(
+        "--backup-interval",
+        default=300.0,
+        show_default=True,
+        metavar="SECONDS",
+        help="The least time between backups.",
     ),
     click.option(
         "--interval",
@@ -129,6 +140,8 @@ _serve_options = bundle(
         help="Serve metrics, health, look-ups and a status page.",
     ),
     click.option("--http-host", default="127.0.0.1", show_default=True, help="Its address."),
+    click.option("--log-level", type=click.Choice(LEVELS), default="info", show_default=True),
+    click.option("--log-format", type=click.Choice(FORMATTERS), default="text", show_default=True),
     click.option("--export-features", type=_FILE, help="A Parquet file, renewed at checkpoints."),
 )
 

@@ -1,4 +1,4 @@
-"""The settings of `serve` and `produce`: flags, then the environment, then a TOML file."""
+"""The settings of the commands that use Kafka: flags, then the environment, then a TOML file."""
 
 import os
 import tomllib
@@ -71,8 +71,9 @@ def _variable(option: click.Parameter) -> str:
 
 
 def _is_shared(command: click.Command, key: str) -> bool:
-    """The file and the environment are the service's. `produce` takes only its way to Kafka."""
-    return command.name == "serve" or key in ("config", "bootstrap", "edges-topic", "kafka")
+    """The file and the environment are the service's. Other commands take only some."""
+    where = ("labels-topic", "group", "state", "backup") if command.name == "status" else ()
+    return command.name == "serve" or key in ("config", "bootstrap", "edges-topic", "kafka", *where)
 
 
 class ConfiguredCommand(click.Command):
@@ -121,21 +122,31 @@ class KafkaOptions:
         return BrokerSettings(self.bootstrap, checked_options(last_of(self.client)))
 
 
-kafka_options = bundle(
-    "kafka",
-    KafkaOptions,
-    click.option(
-        "--config",
-        type=click.Path(exists=True, dir_okay=False),
-        is_eager=True,
-        expose_value=False,
-        callback=_read_config,
-        help="A TOML file of settings, named as the options are.",
-    ),
-    click.option("--bootstrap", required=True, metavar="HOST:PORT", help="Brokers, with commas."),
-    click.option("--edges-topic", default="edges", show_default=True, help="The topic of edges."),
-    pairs_option("--kafka", "client", help="A setting of kafka-python, such as for TLS or SASL."),
-)
+def _kafka_options(required: bool) -> Decorator:
+    return bundle(
+        "kafka",
+        KafkaOptions,
+        click.option(
+            "--config",
+            type=click.Path(exists=True, dir_okay=False),
+            is_eager=True,
+            expose_value=False,
+            callback=_read_config,
+            help="A TOML file of settings, named as the options are.",
+        ),
+        click.option(
+            "--bootstrap", required=required, metavar="HOST:PORT", help="Brokers, with commas."
+        ),
+        click.option(
+            "--edges-topic", default="edges", show_default=True, help="The topic of edges."
+        ),
+        pairs_option(
+            "--kafka", "client", help="A setting of kafka-python, such as for TLS or SASL."
+        ),
+    )
+
+
+kafka_options, optional_kafka_options = _kafka_options(True), _kafka_options(False)
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """Puts the service together from the options of `warmcut serve`."""
 
 import signal
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ import click
 
 from warmcut.adapters.options import ColumnNames, GraphOptions
 from warmcut.cli.options import load_edges
-from warmcut.cli.progress import printable, say
+from warmcut.cli.progress import printable
 from warmcut.cli.serve import ServeOptions
 from warmcut.cli.service_options import KafkaOptions, hiding, last_of
 from warmcut.cli.sinks import SinkOptions
@@ -53,13 +54,25 @@ def serve(
     )
     own = LiveSettings(**vars(meaning), window=options.window, text_ids=True, method=options.method)
     live = LiveClustering(**own.keywords())
-    secrets = Secrets({**settings.broker.options, **databases.secrets()})
-    with hiding(secrets):
-        if options.dry_run:
-            _show_dry_run(settings, live, options.dry_run)
-        else:
-            log_to_stderr(secrets)
-            _run(settings, live, options, databases.sinks(has_types=bool(own.types)))
+    secrets = Secrets({**settings.broker.options, **databases.secrets(), "backup": settings.backup})
+    if options.dry_run:
+        with hiding(secrets):
+            return _show_dry_run(settings, live, options.dry_run)
+    log_to_stderr(secrets, options.log_level, options.log_format)
+    with _ending_in_the_log(options.log_format == "json"), hiding(secrets):
+        return _run(settings, live, options, databases.sinks(has_types=bool(own.types)))
+
+
+@contextmanager
+def _ending_in_the_log(is_wanted: bool) -> Iterator[None]:
+    """A reader of JSON lines would drop the line that says why the service ended."""
+    try:
+        yield
+    except Exception as error:
+        if not is_wanted:
+            raise
+        log.error("%s", error, exc_info=not isinstance(error, click.ClickException))
+        raise click.exceptions.Exit(1) from None
 
 
 def _show_dry_run(settings: ServiceSettings, live: LiveClustering, count: int) -> None:
@@ -106,7 +119,7 @@ def _load_initial(state: ServiceState, layout: Layout, file: str, columns: dict[
         load_export(state, layout, partial(load_edges, file), columns)
     except InputError as error:
         raise InputError(with_flags(error, _as_initial_column)) from None
-    say(f"Starting from {len(state.live):,} nodes")
+    log.info("starting from %s nodes", f"{len(state.live):,}")
 
 
 def _as_initial_column(option: Option) -> str:

@@ -3,6 +3,7 @@
 import fcntl
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, nullcontext
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from warmcut.adapters.options import node_text
 from warmcut.core.base.errors import Option
 from warmcut.streaming.graph.settings import LiveSettings
 from warmcut.streaming.live import LiveClustering
+from warmcut.streaming.service.backups import BackupFolder, Backups
 from warmcut.streaming.service.errors import ServiceError
 from warmcut.streaming.service.kafka.start import PartitionOffsets
 from warmcut.streaming.service.records.keys import Place, SharedKeyError
@@ -19,6 +21,7 @@ from warmcut.streaming.service.records.layout import Layout
 from warmcut.streaming.service.settings import ServiceSettings
 from warmcut.streaming.snapshot import Snapshot
 
+CHECKPOINT, REFUSAL = "checkpoint", "refused"
 _LONGEST_PERIOD = 60.0
 _SHARE_OF_TIME = 1 / 30
 
@@ -50,36 +53,41 @@ class Checkpoints:
 
     def __init__(self, settings: ServiceSettings) -> None:
         self._settings = settings
-        self._path = settings.state / "checkpoint"
-        self._refusal = settings.state / "refused"
+        self._path = settings.state / CHECKPOINT
+        self._refusal = settings.state / REFUSAL
         self._thread = ThreadPoolExecutor(1, "checkpoint")
         self._writing: Future[None] | None = None
         self._held: object = None
         self._due = 0.0
         self.seconds = 0.0
         self.written_at: float | None = None
+        self.backups: Backups | None = None
+        if settings.backup:
+            folder = BackupFolder(settings.backup, settings.topics.labels)
+            self.backups = Backups(folder, self._path, settings.backup_interval)
 
     def __enter__(self) -> Self:
         folder = self._settings.state
         folder.mkdir(parents=True, exist_ok=True)
-        self._lock = open(folder / "lock", "wb")
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            self._lock.close()
-            raise ServiceError(
-                f"another instance is running on the state folder {folder}"
-            ) from None
-        for draft in folder.glob(f".{self._path.name}.*.tmp"):  # left by a crash while writing
-            draft.unlink()
+        with ExitStack() as stack:
+            lock = stack.enter_context(open(folder / "lock", "wb"))
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                taken = f"another instance is running on the state folder {folder}"
+                raise ServiceError(taken) from None
+            for draft in folder.glob(f".{CHECKPOINT}.*.tmp"):  # left by a crash while writing
+                draft.unlink()
+            stack.enter_context(self.backups or nullcontext())
+            self._open = stack.pop_all()
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        self._thread.shutdown()
-        # A restart would read only the second of the two rows, and go on with a wrong graph.
-        if isinstance(error, SharedKeyError) and self.exists():
-            self._refusal.write_text(error.key, "utf-8")
-        self._lock.close()
+        with self._open:
+            self._thread.shutdown()
+            # A restart would read only the second of the two rows, and go on with a wrong graph.
+            if isinstance(error, SharedKeyError) and self.exists():
+                self._refusal.write_text(error.key, "utf-8")
 
     def exists(self) -> bool:
         return self._path.exists()
@@ -125,6 +133,8 @@ class Checkpoints:
 
     def save_if_due(self, state: ServiceState) -> None:
         """Start a checkpoint if the state has changed, and they have not taken too much time."""
+        if self.backups:
+            self.backups.warn_if_stale()
         if self._writing and self._writing.done():
             self._finish()
         if not self._writing and time.monotonic() >= self._due:
@@ -149,6 +159,8 @@ class Checkpoints:
     def _write(self, snapshot: Snapshot, live: LiveClustering, began: float) -> None:
         snapshot.write(self._path)
         self.written_at = time.time()
+        if self.backups:
+            self.backups.note_checkpoint()
         if self._settings.export_features:
             live.export_features(self._settings.export_features)
         self.seconds = time.monotonic() - began

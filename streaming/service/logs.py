@@ -1,8 +1,10 @@
 """The service's log, kept free of secrets."""
 
+import json
 import logging
 import re
 from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
 from urllib.parse import unquote
 
 log = logging.getLogger("warmcut.service")
@@ -25,7 +27,7 @@ class Secrets:
 
 
 def _secrets_in(name: str, value: object) -> Iterable[str]:
-    if "password" in name:
+    if "password" in name or "secret" in name:
         return [str(value), repr(value).strip("'\"")]
     in_url = _URL_PASSWORD.search(str(value))
     return [in_url[1], unquote(in_url[1])] if in_url else []
@@ -40,8 +42,27 @@ class _Formatter(logging.Formatter):
         return self._secrets.hide(super().format(record))
 
 
-def log_to_stderr(secrets: Secrets) -> None:
+class _JsonFormatter(_Formatter):
+    """One object a line. The figures of an epoch are fields of their own as well."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        trace = self.formatException(record.exc_info) if record.exc_info else ""
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "message": self._secrets.hide(f"{record.getMessage()}\n{trace}".strip()),
+        }
+        figures = record.args if isinstance(record.args, Mapping) else {}
+        named = {name: figures[name] for name in re.findall(r"%\((\w+)\)", str(record.msg))}
+        return json.dumps(named | line)
+
+
+LEVELS = "debug", "info", "warning", "error"
+FORMATTERS = {"text": _Formatter, "json": _JsonFormatter}
+
+
+def log_to_stderr(secrets: Secrets, level: str, format: str) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter(secrets))
+    handler.setFormatter(FORMATTERS[format](secrets))
     log.addHandler(handler)
-    log.setLevel(logging.INFO)
+    log.setLevel(level.upper())

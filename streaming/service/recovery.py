@@ -26,6 +26,7 @@ from warmcut.streaming.service.kafka.published import (
 )
 from warmcut.streaming.service.kafka.publisher import Publisher, Update
 from warmcut.streaming.service.kafka.reader import Reader
+from warmcut.streaming.service.kafka.soundness import retention_of
 from warmcut.streaming.service.kafka.start import Extent, PartitionOffsets
 from warmcut.streaming.service.kafka.topics import POLICY, create_output_topics, shapes
 from warmcut.streaming.service.logs import log
@@ -61,6 +62,9 @@ class Recovery:
         # 1. Catch up, and refuse what does not fit, before disturbing a running instance.
         topic, reader = self._topics.edges, Reader(broker)
         config = broker.configs(topic)[topic]
+        if not (self._settings.backup or self.has_published) and (limit := retention_of(config)):
+            only = "%r keeps %s of records, so the state folder is the graph's only copy: see %s"
+            log.warning(only, topic, limit, Option("backup").flag)
         if self._began is None and not self._checkpoints.exists():
             self._begin(broker)
         published = TopicLabels(broker, reader, self._topics.labels)

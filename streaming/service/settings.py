@@ -39,6 +39,14 @@ def check_topic_name(name: str) -> None:
         raise InputError(f"{name!r} is no topic name: use up to 240 letters, digits, . _ and -")
 
 
+def check_backup_uri(uri: str | None) -> None:
+    """Without the store's client, which may go to the network as soon as it is made."""
+    if uri is not None and not re.match(r"file:///|(s3|gs)://[^/?]", uri):
+        raise InputError(
+            Option("backup"), " must be file:///PATH, s3://BUCKET/PATH or gs://BUCKET/PATH"
+        )
+
+
 @dataclass(frozen=True)
 class Topics:
     edges: str = "edges"
@@ -85,6 +93,10 @@ class ServiceSettings:
     replace_labels: bool = False
     optional_fields: Sequence[str] = ()
     export_features: Path | None = None
+    backup: str | None = field(default=None, repr=False)
+    backup_interval: float = 300.0
 
     def __post_init__(self) -> None:
         check_positive("interval", self.interval)
+        check_positive("backup_interval", self.backup_interval)
+        check_backup_uri(self.backup)

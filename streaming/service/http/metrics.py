@@ -48,6 +48,7 @@ class Monitor:
         self.events: deque[Event] = deque(maxlen=_EVENTS_KEPT)
         self._checkpoints = checkpoints
         self._polled: float | None = None
+        self._committed = 0.0
         self._rate_since = (time.monotonic(), 0)
         self._registry = CollectorRegistry()
         self._registry.register(self)
@@ -88,6 +89,7 @@ class Monitor:
             self._rate_since = (self._polled, self.counts["edge_rows"])
 
     def note_published(self, update: Update) -> None:
+        self._committed = time.time()
         self.counts["rejected_records"] += len(update.rejections)
         self.counts["labels_published"] += len(update.labels) + len(update.gone)
         self.events.extend(update.events)
@@ -126,7 +128,22 @@ class Monitor:
             ("epoch_timestamp_seconds", "When the last epoch was made", latest.get("time", 0)),
             ("checkpoint_seconds", "Time that the last checkpoint took", self._checkpoints.seconds),
             ("checkpoint_timestamp_seconds", "When the last checkpoint was written", saved_at),
+            (
+                "commit_timestamp_seconds",
+                "When the last commit was made",
+                self._committed,
+            ),
         ]
+        if backups := self._checkpoints.backups:
+            counters += [("backup_failures", "Backups that failed", backups.failures)]
+            gauges += [
+                (
+                    "backup_lag_seconds",
+                    "How long a backup has been owed",
+                    backups.lag,
+                ),
+                ("backup_timestamp_seconds", "When the last backup ended", backups.written_at or 0),
+            ]
         for name, text, count in counters:
             yield CounterMetricFamily(f"warmcut_{name}", text, count)
         for name, text, value in gauges:

@@ -31,6 +31,7 @@ PATIENCE = 45.0
 """The seconds that one call may take: longer than the client needs to retry a lost request."""
 _PATIENCE_WHEN_STOPPING = 3.0
 _PAUSE = 0.2
+_NOT_SHOWN = errors.UnknownTopicOrPartitionError, errors.TopicAuthorizationFailedError
 _NEW_TOPIC_SECONDS = 3.0  # that a topic may take to reach all brokers once it is created
 
 
@@ -126,21 +127,47 @@ class Broker:
             why = f" ({cause})" if cause else ""
             raise errors.KafkaTimeoutError(f"no answer from the broker for {waited:.0f} s{why}")
 
-    def describe(self, *topics: str) -> dict[str, tuple[str | None, int]]:
-        """The id and the number of partitions of each of these topics that exists."""
+    def metadata(self, *topics: str) -> dict[str, dict[str, Any]]:
+        """What the cluster says of each topic. One that is absent or refused has no partitions."""
 
-        def look() -> dict[str, tuple[str | None, int]]:
-            described = {}
-            for found in self._admin.describe_topics(list(topics)):
+        def look() -> dict[str, dict[str, Any]]:
+            described = {
+                found["name"]: found for found in self._admin.describe_topics(list(topics))
+            }
+            for name, found in described.items():
                 error = errors.for_code(found["error_code"])
-                if error is errors.NoError:
-                    topic_id = str(found["topic_id"]) if found.get("topic_id") else None
-                    described[found["name"]] = topic_id, len(found["partitions"])
-                elif error is not errors.UnknownTopicOrPartitionError:
-                    raise error(found["name"])
+                found["is_refused"] = error is errors.TopicAuthorizationFailedError
+                if error not in (errors.NoError, *_NOT_SHOWN):
+                    raise error(name)
             return described
 
         return self.ask(look)
+
+    def describe(self, *topics: str) -> dict[str, tuple[str | None, int]]:
+        """The id and the number of partitions of each of these topics that exists."""
+        described = {}
+        for name, found in self.metadata(*topics).items():
+            if found["is_refused"]:
+                raise errors.TopicAuthorizationFailedError(name)
+            if not found["error_code"]:
+                topic_id = str(found["topic_id"]) if found.get("topic_id") else None
+                described[name] = topic_id, len(found["partitions"])
+        return described
+
+    def may_commit_offsets(self, group: str) -> bool:
+        try:
+            found = self.ask(lambda: self._admin.describe_groups([group]))[group]
+        except errors.AuthorizationError:
+            return False
+        return "READ" in (found.get("authorized_operations") or ["READ"])
+
+    def may_see_transactions(self, writer: str) -> bool:
+        """Whoever may write may also see. To try the write itself would fence the writer."""
+        try:
+            self.ask(lambda: self._admin.describe_transactions([writer]))
+        except (errors.BrokerResponseError, errors.IncompatibleBrokerVersion) as error:
+            return not isinstance(error, errors.AuthorizationError)
+        return True
 
     def extent(self, topic: str) -> Extent:
         deadline = time.monotonic() + _NEW_TOPIC_SECONDS

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from difflib import get_close_matches
-from importlib.util import find_spec
+from importlib import import_module
 from os.path import isfile
 from pkgutil import resolve_name
 from typing import Any
@@ -10,6 +10,8 @@ from typing import Any
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 
 from warmcut.core.base.errors import InputError
+from warmcut.core.base.extras import needs_extra
+from warmcut.streaming.service.kafka import tokens
 from warmcut.streaming.service.settings import BrokerSettings
 
 # The client's own defaults would lose records, count them twice, or create mistyped topics.
@@ -60,14 +62,17 @@ def checked_options(options: Mapping[str, object]) -> dict[str, object]:
     for name in options:
         if name in _FIXED:
             raise InputError(f"the Kafka setting {name} is fixed: the guarantees rest on it")
-        if name not in _DEFAULTS:
-            hint = "".join(
-                f"; did you mean {near}?" for near in get_close_matches(name, _DEFAULTS, 1)
-            )
+        if name not in (known := [*_DEFAULTS, *tokens.SETTINGS]):
+            hint = "".join(f"; did you mean {near}?" for near in get_close_matches(name, known, 1))
             raise InputError(f"kafka-python has no setting {name!r}{hint}")
         if name.startswith("ssl_") and name.endswith("file") and not isfile(str(options[name])):
             raise InputError(f"the Kafka setting {name} names no file: {options[name]}")
     typed = {name: _typed(name, str(value)) for name, value in options.items()}
+    if typed.keys() & tokens.SETTINGS:
+        if str(typed.setdefault("sasl_mechanism", "OAUTHBEARER")) != "OAUTHBEARER":
+            raise InputError("client credentials need the Kafka setting sasl_mechanism=OAUTHBEARER")
+        typed.setdefault("security_protocol", "SASL_SSL")
+        typed[_TOKENS] = tokens.ClientCredentials({name: str(v) for name, v in options.items()})
     _check_security(typed)
     return typed
 
@@ -81,9 +86,13 @@ def _check_security(options: Mapping[str, object]) -> None:
     if protocol.startswith("SASL") and "sasl_mechanism" not in options:
         raise InputError(f"{protocol} needs the Kafka setting sasl_mechanism, such as PLAIN")
     if options.get("sasl_mechanism") == "OAUTHBEARER" and _TOKENS not in options:
-        raise InputError(f"OAUTHBEARER needs the Kafka setting {_TOKENS}, as MODULE:CLASS")
-    if options.get("sasl_mechanism") == "AWS_MSK_IAM" and not find_spec("botocore"):
-        raise InputError("AWS_MSK_IAM needs a package that is missing: pip install botocore")
+        either = f"{tokens.URL}, or {_TOKENS} as MODULE:CLASS"
+        raise InputError(f"OAUTHBEARER needs the Kafka setting {either}")
+    if options.get("sasl_mechanism") == "AWS_MSK_IAM":
+        if protocol != "SASL_SSL":
+            raise InputError("AWS_MSK_IAM needs the Kafka setting security_protocol=SASL_SSL")
+        with needs_extra("msk"):
+            import_module("botocore")
 
 
 def _token_provider(name: str) -> object:
@@ -97,7 +106,7 @@ def _token_provider(name: str) -> object:
 def _typed(name: str, text: str) -> object:
     if name == _TOKENS:
         return _token_provider(text)
-    default = _DEFAULTS[name]
+    default = _DEFAULTS.get(name)
     try:
         if isinstance(default, bool):
             return {"true": True, "false": False}[text.lower()]

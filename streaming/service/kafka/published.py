@@ -126,7 +126,12 @@ class TopicLabels:
 
 
 def read_progress(broker: Broker, reader: Reader, topic: str) -> ProgressRecord | None:
-    """The last committed progress record, sought backwards from the end."""
+    last = last_record(broker, reader, topic)
+    return decode_progress(last, topic) if last else None
+
+
+def last_record(broker: Broker, reader: Reader, topic: str) -> Record | None:
+    """The last that is committed to a topic of one partition, sought backwards from the end."""
     if not broker.describe(topic):
         return None
     extent, last, span = broker.extent(topic), None, 8
@@ -137,6 +142,10 @@ def read_progress(broker: Broker, reader: Reader, topic: str) -> ProgressRecord 
         if last is None and end - span <= first:
             return None
         span *= 16
+    return last
+
+
+def decode_progress(last: Record, topic: str) -> ProgressRecord:
     try:
         progress = msgspec.json.decode(last.value or b"", type=ProgressRecord)
     except ValueError as error:

@@ -23,26 +23,33 @@ _SHORT_SEGMENTS = {"segment.ms": _HOUR_MS}
 _LABELS_TUNING = _SHORT_SEGMENTS | {"min.compaction.lag.ms": _HOUR_MS}
 # Transaction markers stay in a topic as long as tombstones do.
 _PROGRESS_TUNING = _SHORT_SEGMENTS | {"delete.retention.ms": _HOUR_MS}
+# How clusters refuse a setting that they keep to themselves.
+_REFUSALS = (
+    errors.InvalidConfigurationError,
+    errors.InvalidRequestError,
+    errors.PolicyViolationError,
+)
+
+
+def output_policies(topics: Topics) -> dict[str, str]:
+    """A broker may compact by default, and would then refuse events, which have no key."""
+    compacted = topics.labels, topics.progress
+    return {topic: "compact" if topic in compacted else "delete" for topic in topics.outputs}
 
 
 def create_output_topics(broker: Broker, topics: Topics) -> None:
     """Create them, or mend their settings. Their records must be known to be the service's."""
-    wanted = [
-        # A broker may compact by default, and would then refuse these records, which have no key.
-        (topics.events, "delete", {}, 1),
-        (topics.rejected, "delete", {}, 1),
-        (topics.labels, "compact", _LABELS_TUNING, -1),
-        (topics.progress, "compact", _PROGRESS_TUNING, 1),
-    ]
-    for topic, policy, tuning, partitions in wanted:
+    policies = output_policies(topics)
+    tunings = {topics.labels: _LABELS_TUNING, topics.progress: _PROGRESS_TUNING}
+    for topic, policy in policies.items():
+        partitions = -1 if topic == topics.labels else 1
         try:
-            broker.ensure_topic(topic, {POLICY: policy} | tuning, partitions)
-        except (errors.PolicyViolationError, errors.InvalidConfigurationError):
-            # Some hosted clusters allow no tuning.
+            broker.ensure_topic(topic, {POLICY: policy} | tunings.get(topic, {}), partitions)
+        except _REFUSALS:
             broker.ensure_topic(topic, {POLICY: policy}, partitions)
     found = broker.configs(*topics.outputs)
-    for topic, policy, tuning, _ in wanted:
-        _mend(broker, topic, found[topic], policy, tuning)
+    for topic, policy in policies.items():
+        _mend(broker, topic, found[topic], policy, tunings.get(topic, {}))
 
 
 def _mend(
