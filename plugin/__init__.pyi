@@ -27,6 +27,7 @@ from .core.base.errors import MissingExtraError as MissingExtraError
 from .core.base.errors import TooLargeError as TooLargeError
 from .core.base.errors import WarmcutError as WarmcutError
 from .core.community.scores import Totals as Totals
+from .core.methods.attributed import Trust as Trust
 from .databases.attachment import Attachment as Attachment
 from .databases.database import DatabaseError as DatabaseError
 from .databases.projection import Projection as Projection

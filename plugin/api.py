@@ -40,6 +40,7 @@ def cluster(
     time: str | None = None,
     initial: Any = None,
     pinned: Any = None,
+    attributes: Any = None,
     **file_options: Unpack[FileKeywords],
 ) -> Clustering:
     """Cluster a NetworkX or igraph graph, an edge table, a list of edges, a matrix or a file.
@@ -62,6 +63,9 @@ def cluster(
         initial: An earlier result: a Clustering, a mapping from node to cluster id, or a labels
             file. Clusters keep its ids, and a node moves only where that gains enough.
         pinned: In the same forms, nodes that must be in these clusters.
+        attributes: Numbers that describe the nodes, such as word counts or an embedding: a dense
+            or sparse matrix, a table or mapping by node, a file, or the name of a NetworkX or
+            igraph attribute. The result's `trust` says how far they counted.
 
     >>> triangles = [(0, 1), (1, 2), (2, 0), (2, 3), (3, 4), (4, 5), (5, 3)]
     >>> cluster(triangles).communities()
@@ -77,10 +81,16 @@ def cluster(
         if is_instance(graph, "dask.dataframe", "DataFrame"):
             if has_labels:
                 raise InputError("initial and pinned need the graph on one machine")
+            if attributes is not None:
+                raise InputError("attributes need the graph on one machine")
             from warmcut.adapters.dask.run import cluster_on_dask
 
             return cluster_on_dask(graph, reading, meaning, options)
         built = load_graph(graph, reading, meaning)
+        if attributes is not None:
+            from warmcut.adapters.results.attributed import cluster_attributed
+
+            return cluster_attributed(graph, built, attributes, options, initial, pinned)
         if has_labels:
             from warmcut.adapters.results.given import cluster_from
 

@@ -150,7 +150,7 @@ def _typed_lines(data: bytes, options: FileOptions, stream: bool) -> EdgeTable |
 
 
 def _json_network(data: bytes, options: FileOptions) -> Network:
-    document, nodes = _decode(data), []
+    document, nodes = decode_json(data), []
     if isinstance(document, dict):
         if "nodes" not in document:  # Cytoscape's and the JSON Graph Format's wrappers
             inner = document.get("elements", document.get("graph"))
@@ -214,7 +214,7 @@ def _are_paired(columns: Record) -> bool:
     return ends is not None and not any(end in columns[other] for end in ends for other in ends)
 
 
-def _decode(data: bytes, number: int = 0) -> Any:
+def decode_json(data: bytes, number: int = 0) -> Any:
     """A document, or else the list of its lines. `number` is that of a line."""
     import msgspec
 
@@ -224,7 +224,7 @@ def _decode(data: bytes, number: int = 0) -> Any:
         lines = data.splitlines()
         if number or lines[0].strip()[-1:] not in (b"}", b"]"):
             raise InputError(f"line {number}: " * bool(number), str(error)) from None
-        return [_decode(line, n + 1) for n, line in enumerate(lines) if line.strip()]
+        return [decode_json(line, n + 1) for n, line in enumerate(lines) if line.strip()]
 
 
 READERS = {"parquet": read_parquet, "arrow": read_arrow, "json": read_json}

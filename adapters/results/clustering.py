@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from warmcut.adapters.results.summary import Summary
+    from warmcut.core.methods.attributed import Trust
 
 
 class Clustering:
@@ -32,6 +33,7 @@ class Clustering:
 
     Everything else is computed when it is first asked for. The labels, `graph` and `nodes` may be
     functions, which are called then. `events` holds what a live graph's epoch did to its clusters.
+    With attributes, `trust` says how far they and the edges counted, and a node needs only either.
 
     The scores, `summary` and `plot` raise `WarmcutError` if they need a graph that is not held.
 
@@ -51,12 +53,14 @@ class Clustering:
         nodes: "NodeIds | Column | Callable[[], NodeIds | Column] | None" = None,
         events: Sequence[Any] = (),
         method: MethodOptions | None = None,
+        trust: "Trust | None" = None,
     ) -> None:
         self._labels = labels
         self.events = list(events)
         self._graph = graph
         self._nodes = nodes
         self._method = method
+        self.trust = trust
 
     @cached_property
     def labels(self) -> Labels:
@@ -220,12 +224,15 @@ class Clustering:
             text += f"; {alone:,} without edges"
         if sizes and (isinstance(self._graph, Graph) or "totals" in vars(self)):
             text += f"; modularity {self.modularity:.3f}"
+        if self.trust:
+            text += f"; edges count {self.trust.edges:.0%}, attributes {self.trust.attributes:.0%}"
         return text
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The functions that stand for a graph or its nodes cannot be pickled.
         graph = None if self._graph is None else self.graph
-        return Clustering, (self.labels, graph), {"_nodes": self.ids, "events": self.events}
+        fields = {"_nodes": self.ids, "events": self.events, "trust": self.trust}
+        return Clustering, (self.labels, graph), fields
 
     def __repr__(self) -> str:
         return f"<Clustering: {self.describe()}>"

@@ -10,7 +10,7 @@ from warmcut.adapters.graph import Graph
 from warmcut.adapters.options import is_missing, spellings
 from warmcut.adapters.results.clustering import Clustering
 from warmcut.adapters.results.partitions import some
-from warmcut.core.base.arrays import Offsets
+from warmcut.core.base.arrays import Indices, Offsets
 from warmcut.core.base.errors import InputError, Option
 from warmcut.core.methods.options import MethodOptions
 from warmcut.core.methods.recluster import solve_from
@@ -89,16 +89,22 @@ def cluster_from(graph: Graph, options: MethodOptions, initial: Any, pinned: Any
         both = Option("initial"), " and ", Option("pinned")
         raise InputError(*both, " apply only to the default method and objective")
     adjacency, position = graph.canonical()
+    given = given_on(graph, position, options.k, initial, pinned)
+    return Clustering(solve_from(adjacency, options, *given)[position], graph)
+
+
+def given_on(
+    graph: Graph, position: Indices, k: int | None, initial: Any, pinned: Any
+) -> tuple[Offsets, Offsets, int]:
+    """The initial and the pinned id at each node's `position`, and the first id that is free."""
     given, first_new = np.full((2, graph.n), -1), 0
     for row, name, labels in zip(given, ("initial", "pinned"), (initial, pinned), strict=True):
         if labels is not None:
             read = Given.of(labels, name, graph)
             row[position] = read.on(graph, strict=name == "pinned")
             first_new = max(first_new, int(read.ids.max(initial=-1)) + 1)
-    check_pins(given[1], options.k)
-    return Clustering(
-        solve_from(adjacency, options, given[0], given[1], first_new)[position], graph
-    )
+    check_pins(given[1], k)
+    return given[0], given[1], first_new
 
 
 def _ids(nodes: list[Any], values: list[Any], option: Option) -> Offsets:

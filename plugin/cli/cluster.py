@@ -38,6 +38,11 @@ def _file(context: click.Context, argument: click.Parameter, path: str) -> objec
 @output_option
 @method_options
 @label_options
+@click.option(
+    "--attributes",
+    type=click.Path(exists=True, dir_okay=False),
+    help="Also cluster by the nodes' numbers in this table, or in this .npy or .npz matrix.",
+)
 @click.option("--confidence", is_flag=True, help="Add each node's confidence, from 0 to 1.")
 @click.option("--summary", is_flag=True, help="Print a table of the clusters on standard error.")
 @plot_option("the sizes, the matrix and the spectrum")
@@ -59,6 +64,7 @@ def command(
     method: MethodOptions,
     initial: str | None,
     pinned: str | None,
+    attributes: str | None,
     confidence: bool,
     summary: bool,
     plot: str | None,
@@ -78,6 +84,7 @@ def command(
       warmcut cluster edges.csv
       warmcut cluster edges.parquet -k 8 -o labels.parquet --plot clusters.png
       warmcut cluster today.csv --initial labels.csv -o labels.csv
+      warmcut cluster citations.csv -k 7 --attributes words.npz
       warmcut cluster orders.csv --source user --target item --bipartite
       zcat links.txt.gz | warmcut cluster - --max-degree 1000 --summary
       warmcut cluster 'parts/*.parquet' --scheduler tcp://10.0.0.5:8786 --output-folder labels
@@ -86,11 +93,13 @@ def command(
 
     check_apart(file, output, plot)
     check_apart(pinned or file, output, plot)
+    if attributes:
+        check_apart(attributes, output, plot, held="the attributes")
     if output_folder and (output or not scheduler):
         raise InputError("--output-folder goes with --scheduler, and in place of --output")
     if scheduler:
-        if initial or pinned:
-            raise InputError("--initial and --pinned need the graph on one machine")
+        if initial or pinned or attributes:
+            raise InputError("--attributes, --initial and --pinned need the graph on one machine")
         if confidence or summary or plot:
             raise InputError("--confidence, --summary and --plot need the graph on one machine")
         from warmcut.cli.on_dask import cluster_files
@@ -98,9 +107,8 @@ def command(
         cluster_files(file, scheduler, output, output_folder, method, meaning, reading)
         return
     with progress_bar():
-        result = cluster_with(
-            method, load_graph(file, reading, meaning), initial=initial, pinned=pinned
-        )
+        graph = load_graph(file, reading, meaning)
+        result = cluster_with(method, graph, initial=initial, pinned=pinned, attributes=attributes)
         labels = result.to_arrow(confidence=confidence)
     write_table(labels, output)
     _describe(result)

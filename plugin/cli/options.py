@@ -213,8 +213,8 @@ method_options = bundle(
 )
 
 
-def check_apart(*paths: str | None) -> None:
-    """Refuse to write over the file of edges, which comes first, or to write one file twice."""
+def check_apart(*paths: str | None, held: str = "the edges") -> None:
+    """Refuse to write over the input, which comes first, or to write one file twice."""
     files = [path for path in paths if path and path != "-"]
     for first, second in combinations(files, 2):
         if os.path.exists(first) and os.path.exists(second):
@@ -222,7 +222,7 @@ def check_apart(*paths: str | None) -> None:
         else:
             same = os.path.realpath(first) == os.path.realpath(second)
         if same:
-            held = "the edges" if first == paths[0] else "another output"
+            held = held if first == paths[0] else "another output"
             raise InputError(f"{second} would replace {held}; give each a file of its own")
 
 

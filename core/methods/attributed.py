@@ -1,0 +1,136 @@
+"""Clustering by edges and attributes: sketch the attributes, test what the edges predict of them,
+smooth them as signals, round, and refine under a block model of both."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from warmcut.core.base.adjacency import Adjacency
+from warmcut.core.base.arrays import Indices, Offsets, Signals
+from warmcut.core.base.blas import one_blas_thread
+from warmcut.core.base.errors import InputError
+from warmcut.core.base.groups import label_count, renumber
+from warmcut.core.base.progress import report
+from warmcut.core.base.units import in_own_units
+from warmcut.core.community.agreement import SIGNIFICANT, Agreement, has_communities
+from warmcut.core.community.contextual import Context
+from warmcut.core.community.scores import ids_and_places
+from warmcut.core.methods.attributed_search import Search, placed, sample_of
+from warmcut.core.methods.options import MethodOptions
+from warmcut.core.methods.recluster import Start, solve_from
+from warmcut.core.methods.solve import solve
+from warmcut.core.spectral.components import WIDTH, NodeRows, Projection, softly_unit
+from warmcut.core.spectral.smoothing import choose_strength, smooth, walk
+
+# A large graph's own clusters need no rival if the attributes move under this share of the nodes.
+_LARGE, _CONFIRMED = 1 << 21, 0.05
+
+
+class Trust(NamedTuple):
+    """The shares of the evidence for the labels, which add up to 1, and how far the attributes were
+    smoothed along the edges, from 0 to 1."""
+
+    edges: float
+    attributes: float
+    smoothing: float = 0.0
+
+
+class Attributed(NamedTuple):
+    labels: Indices  # -1 for a node with neither edges nor attributes
+    trust: Trust
+    projection: Projection
+    context: Context
+
+
+def solve_attributed(
+    graph: Adjacency,
+    rows: NodeRows,
+    options: MethodOptions,
+    initial: Offsets,
+    pinned: Offsets,
+    first_new: int,
+) -> tuple[Offsets, Trust]:
+    """As `solve_from`, for a graph whose nodes have `rows`."""
+    if not rows.given.any():
+        return solve_from(graph, options, initial, pinned, first_new), Trust(1.0, 0.0)
+    graph, is_present = in_own_units(graph), rows.given | (graph.degree > 0)
+    ids, places = ids_and_places(np.where(is_present, np.where(pinned >= 0, pinned, initial), -1))
+    start = Start(places, places >= 0, is_present & (pinned >= 0)) if len(ids) else None
+    labels, trust, _, context = attributed(graph, rows, options, start)
+    if not trust.attributes:
+        if start:
+            pins = np.where(start.pinned, places, -1)
+            found = solve_from(graph, options, places.astype(np.int64), pins, len(ids))
+            is_kept = np.isin(places, found) | start.pinned
+            labels = np.where((found < 0) & is_kept, places, found).astype(np.int32)
+        labels = placed(context, labels, sample_of(rows.given, options.seed)).labels
+    is_new = labels >= len(ids)
+    named = np.append(ids, -1)[np.where(is_new, -1, labels)]
+    named[is_new] = np.int64(first_new) + renumber(labels[is_new])
+    return named, trust
+
+
+def attributed(
+    graph: Adjacency, rows: NodeRows, options: MethodOptions, start: Start | None = None
+) -> Attributed:
+    """Cluster a graph in its own units, some of whose nodes have `rows`.
+
+    Clusters that continue those of `start` have their numbers, as in `recluster`. But where the
+    attributes earn no trust, these are the labels of `solve`, and `start` is left to the caller.
+    """
+    k, linked = options.k, int(np.count_nonzero(graph.degree))
+    if k and k > (room := int(np.count_nonzero(rows.given | (graph.degree > 0)))):
+        raise InputError(f"k is {k:,}, but only {room:,} nodes have edges or attributes")
+
+    def by_edges(part: Adjacency) -> Indices:
+        return solve(
+            part, replace(options, k=min(k or 0, int(np.count_nonzero(part.degree))) or None)
+        )
+
+    own = by_edges(graph)
+    report("sketching attributes", 0.0)
+    sketching, testing, rounding = np.random.default_rng(options.seed).spawn(3)
+    sample = sample_of(rows.given, options.seed)
+    with one_blas_thread():
+        projection = Projection.fit(rows, sketching)
+        agreement = Agreement.of(graph, own, rows, projection, sample)
+        is_joint = agreement.is_significant and linked >= (k or 0)
+        projection = projection.along(agreement.directions(is_joint))
+        context = Context(graph, projection.apply(rows), rows.given)
+    search = Search(context, sample, options, start, rounding)
+
+    if not is_joint:
+        # The two are unrelated, so at most one can be right.
+        # k clusters in many more dimensions would stand out in some of them.
+        is_noise = projection.white_width >= 4 * label_count(own) or not agreement.spread.any()
+        if linked >= (k or 1) and (k == 1 or is_noise or has_communities(graph, by_edges, testing)):
+            return Attributed(own, Trust(1.0, 0.0), projection, context)
+        return Attributed(search.alone(), Trust(0.0, 1.0), projection, context)
+
+    fits, strength, is_confirmed = [], 0.0, False
+    # Smoothed attributes cannot span more clusters than they have dimensions.
+    is_local = agreement.is_local and projection.width >= min(label_count(own), WIDTH)
+    if not is_local:
+        fits = [search.refined(own)]
+        moved = np.mean(fits[0].labels != search.continued(own))
+        is_confirmed = graph.entries > _LARGE and moved < _CONFIRMED
+        if start and start.settled.any():
+            fits.append(search.refined(start.labels))
+    if not is_confirmed:
+        laplacian = walk(graph, graph.degree.sum() / graph.entries)
+        if agreement.neighbours.errors > -SIGNIFICANT:  # or else linked nodes tend to differ
+            with one_blas_thread():
+                strength = choose_strength(laplacian, context.sketch, context.given, testing)
+        smoothed = smooth(laplacian, context.sketch, strength)
+        if is_local:
+            context = search.context = context._replace(sketch=blended(context.sketch, smoothed))
+        fits.append(search.refined(search.rounded(smoothed)))
+    labels, model = search.best(fits)
+    trust = Trust(float(1 - model.share), float(model.share), strength)
+    return Attributed(labels, trust, projection, context)
+
+
+def blended(sketch: Signals, smoothed: Signals) -> Signals:
+    """What a node is, where its neighbourhood says more of that than its cluster does."""
+    return softly_unit(sketch + smoothed, 0.01)
