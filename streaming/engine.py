@@ -103,6 +103,7 @@ class Engine:
         self.changed_clusters = np.zeros(0, CHANGE)
         self.stale = False  # the graph has changed since the last epoch
         self.reviewed = True  # its edges have not, since the labels were last reviewed
+        self.has_new_settings = False  # no epoch has been made under them yet
         self.grow()
 
     def change(self, edit: Callable[[EdgeStore], Changes], edits: int, nodes: int = 0) -> None:
@@ -151,7 +152,9 @@ class Engine:
     def recluster(self) -> None:
         with self.lock:
             members = self.members
-            if not self.reviewed and not self.epoch:
+            if self.has_new_settings:
+                members.changed = members.lately = self._graph.total_weight
+            if self.has_new_settings or not (self.reviewed or self.epoch):
                 self.reclusterer.review_all(self.epoch)
             elif not self.reviewed or self.reclusterer.too_small().any():
                 self.reclusterer.improve(self.epoch)
@@ -165,8 +168,25 @@ class Engine:
                     self.epoch
                 )
                 self.churn = self.moved / max(members.members, 1)
-                self.stale, self.reviewed = False, True
+                self.stale, self.reviewed, self.has_new_settings = False, True, False
                 self._tidy(early=True)
+
+    def follow_settings(self, saved: LiveSettings) -> None:
+        """Go on from a state that had those settings. Its clusters last until the next epoch."""
+        settings, members, store = self.settings, self.members, self.store
+        if settings.hierarchical and members.pinned.any():
+            raise InputError(Option("pinned"), FLAT_ONLY, HIERARCHICAL)
+        check_pins(members.given[members.pinned], settings.method.k)
+        if settings.nesting != saved.nesting:
+            members.name_new_clusters()
+            nodes = np.flatnonzero(self._graph.present()).astype(np.int32)
+            leaves = members.names(nodes)[:, None]
+            self.levels.adopt(nodes, leaves, members.provisional[nodes], members.next_id)
+        members.resolution = settings.method.resolution
+        self.features.last.overdue |= settings.method != saved.method
+        self.has_new_settings = self.stale = True
+        if settings.window != saved.window and (clock := store.clock) is not None:
+            self.change(lambda _: store.advance(clock), store.expiring(clock))
 
     def start_from(self, initial: Any, pinned: Any) -> None:
         for name, labels in ("initial", initial), ("pinned", pinned):
@@ -210,13 +230,15 @@ class Engine:
             if epoch:  # `initial` is for the first alone
                 members.given[~members.pinned] = -1
             table = clusters[:, None] if paths is None else paths
-            self.published.adopt(slots, table, provisional)
+            # A label with a path too few or too many is handed out again, as a provisional one is.
+            is_other_kind = (paths is None) == self.settings.hierarchical
+            self.published.adopt(slots, table, provisional | is_other_kind)
             complete = self.levels.adopt(slots, table, provisional, next_cluster)
             complete &= not (provisional | (members.names(slots) != clusters)).any()
             if paths is None and self.settings.hierarchical:  # so the next epoch starts afresh
                 complete, members.lately = False, self._graph.total_weight
             self.reviewed = settled and complete and self.reclusterer.has_wanted_count()
-            self.stale = not self.reviewed
+            self.stale = not self.reviewed or self.has_new_settings
             self.epoch, self.events, self.moved, self.churn = epoch, [], 0, 0.0
             self.changed_clusters = np.zeros(0, CHANGE)
 

@@ -352,18 +352,23 @@ class LiveClustering:
         return Snapshot.of(state.capture(self._engine), metadata or {}, arrays or {})
 
     @classmethod
-    def restore(cls, snapshot: Snapshot) -> "LiveClustering":
-        """An instance that continues exactly as the one in `snapshot` would have."""
-        return live_on(state.restore(snapshot.state), cls)
+    def restore(cls, snapshot: Snapshot, **changes: Any) -> "LiveClustering":
+        """An instance that continues exactly as the one in `snapshot` would have.
+
+        `changes` are settings to replace, such as `k`, `hierarchical` or a shorter `window`. The
+        next epoch follows them, and keeps the ids of clusters that match. Raises `InputError` for
+        one that would change what the stored edges mean.
+        """
+        return live_on(state.restore(snapshot.state, changes), cls)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole state atomically. Raises `InputError` for an id that cannot be saved."""
         self.snapshot().write(path)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "LiveClustering":
+    def load(cls, path: str | os.PathLike[str], **changes: Any) -> "LiveClustering":
         """`restore`, from a file. Raises `InputError` if it is damaged, or of a newer version."""
-        return cls.restore(Snapshot.read(path))
+        return cls.restore(Snapshot.read(path), **changes)
 
     def __len__(self) -> int:
         return self._engine.store.graph.nodes

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from warmcut.core.base.errors import InputError
+from warmcut.core.base.errors import InputError, Option
 from warmcut.streaming.engine import Engine
 from warmcut.streaming.graph.edge_log import PackedLog
 from warmcut.streaming.graph.growing import PackedGraph
@@ -129,6 +129,7 @@ FIELDS = {
     "drift.inspected_at": Field("engine.features.last.inspected_at"),
     "drift.refresh_waits": Field("engine.features.last.refresh_waits", optional=True),
     "drift.overdue": Field("engine.features.last.overdue", optional=True),
+    "review.settings_changed": Field("engine.has_new_settings", optional=True),
     "review.done": Field("engine.reviewed"),
     "review.changed_weight": Field("engine.members.changed"),
     "epoch.changed_weight": Field("engine.members.lately", optional=True),
@@ -150,20 +151,26 @@ def capture(engine: Engine) -> State:
     with engine.lock:
         parts = _parts(engine)
         state: State = {"settings": engine.settings.to_plain(), "levels": len(engine.levels)}
-        for name, field in _fields(engine).items():
+        for name, field in _fields(len(engine.levels)).items():
             value = attrgetter(field.attribute)(parts)
             value = value if field.attribute.startswith(tuple(_PACKED)) else deepcopy(value)
             state[name] = np.asarray(value, field.dtype) if field.dtype else value
     return state
 
 
-def restore(state: State) -> Engine:
-    """An engine that shares nothing with `state`."""
-    engine = Engine(LiveSettings.from_plain(state["settings"]))
-    while len(engine.levels) < state.get("levels", 1):
+def restore(state: State, changes: dict[str, Any] | None = None) -> Engine:
+    """An engine that shares nothing with `state`, perhaps with `changes` to its settings."""
+    saved = LiveSettings.from_plain(state["settings"])
+    kept = saved.keywords() | {"window_in_seconds": saved.window_in_seconds}
+    settings = LiveSettings.of(**kept | changes) if changes else saved
+    if names := settings.conflicts(saved):
+        raise InputError(Option(names[0]), " cannot change so: the stored edges would not fit it")
+    engine = Engine(settings)
+    levels = state.get("levels", 1) if settings.nesting == saved.nesting else 1
+    while len(engine.levels) < levels:
         engine.levels.add_level()
     parts = _parts(engine)
-    for name, field in _fields(engine).items():
+    for name, field in _fields(levels).items():
         if name in state:
             path, _, attribute = field.attribute.rpartition(".")
             owner, value = attrgetter(path)(parts), state[name]
@@ -182,14 +189,16 @@ def restore(state: State) -> Engine:
         level.recount(weights="cluster.inner_weight" not in state)
     engine.levels.find_parents()
     engine.published.recount()
+    if settings != saved:
+        engine.follow_settings(saved)
     return engine
 
 
-def _fields(engine: Engine) -> dict[str, Field]:
+def _fields(levels: int) -> dict[str, Field]:
     """Each level above the leaves has the leaves' fields again, as `level1.node.cluster`."""
     return FIELDS | {
         f"{level}.{name}": field._replace(attribute=field.attribute.replace(_LEAVES, level))
-        for level in (f"level{height}" for height in range(1, len(engine.levels)))
+        for level in (f"level{height}" for height in range(1, levels))
         for name, field in FIELDS.items()
         if field.attribute.startswith(_LEAVES)
     }

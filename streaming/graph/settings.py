@@ -1,4 +1,4 @@
-"""What a live graph's rows mean, and how it is clustered. Fixed for its whole life."""
+"""What a live graph's rows mean, and how it is clustered."""
 
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -58,6 +58,17 @@ class LiveSettings(GraphOptions):
         method = {name: getattr(self.method, name) for name in _OF_METHOD}
         others = {name: getattr(self, name) for name in _OF_GRAPH + _OWN}
         return method | others | {"ignore_nodes": sorted(self.ignore_nodes, key=repr)}
+
+    def conflicts(self, saved: "LiveSettings") -> list[str]:
+        """The settings that cannot replace the `saved` ones, as the stored rows would not fit."""
+        names = [n for n in (*_OF_GRAPH, "text_ids") if getattr(self, n) != getattr(saved, n)]
+        # What has expired is gone, and without a window no times were kept.
+        is_shorter = self.window and saved.window and self.window < saved.window
+        return names + ["window"] * (self.window != saved.window and not is_shorter)
+
+    @property
+    def nesting(self) -> tuple[bool, int | None]:
+        return self.hierarchical, self.max_cluster_size
 
     def reading(self) -> dict[str, Any]:
         """The arguments of `to_graph` that say what a row means."""

@@ -16,6 +16,7 @@ from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.backups import BackupFolder, Backups
 from warmcut.streaming.service.errors import ServiceError
 from warmcut.streaming.service.kafka.start import PartitionOffsets
+from warmcut.streaming.service.logs import log
 from warmcut.streaming.service.records.keys import Place, SharedKeyError
 from warmcut.streaming.service.records.layout import Layout
 from warmcut.streaming.service.settings import ServiceSettings
@@ -93,7 +94,7 @@ class Checkpoints:
         return self._path.exists()
 
     def load(self, empty: LiveClustering) -> ServiceState:
-        """The saved state, if it was made with the settings of `empty`; without one, `empty`."""
+        """The saved state under the settings of `empty`; without a saved state, `empty`."""
         if not self.exists():
             self._refusal.unlink(missing_ok=True)
             return ServiceState(empty)
@@ -102,11 +103,14 @@ class Checkpoints:
         snapshot = Snapshot.read(self._path)
         # A setting that did not exist yet when the state was saved has its default.
         saved = _flags(asdict(Layout())) | snapshot.metadata.get("settings", {})
-        saved |= _graph_flags(LiveSettings.from_plain(snapshot.state["settings"]))
+        made_with = LiveSettings.from_plain(snapshot.state["settings"])
+        saved |= _graph_flags(made_with)
+        wanted = self._meaning() | _graph_flags(empty.settings)
+        conflicts = empty.settings.conflicts(made_with)
+        fixed = [*self._meaning(), *_flags(dict.fromkeys(conflicts))]
+        differs = [name for name in wanted if saved.get(name) != wanted[name]]
         differences = [
-            f"{name} {saved.get(name)!r}, not {value!r}"
-            for name, value in (self._meaning() | _graph_flags(empty.settings)).items()
-            if saved.get(name) != value
+            f"{name} {saved.get(name)!r}, not {wanted[name]!r}" for name in differs if name in fixed
         ]
         if differences:
             raise ServiceError(
@@ -115,7 +119,11 @@ class Checkpoints:
                 Option("state"),
                 " folder to rebuild from the edges topic",
             )
-        live = LiveClustering.restore(snapshot)
+        for name in differs:
+            log.info("changing %s from %s to %s", name, saved[name], wanted[name])
+        keywords = empty.settings.keywords()
+        changes = {name: keywords[name] for name in keywords if name.replace("_", "-") in differs}
+        live = LiveClustering.restore(snapshot, **changes)
         in_format_1 = {
             "is_readable": live.stats().rows > 0,
             "caught_up": self._path.stat().st_mtime,

@@ -300,7 +300,8 @@ def test_state_and_labels_of_other_settings_are_refused_by_name(stream):
     stream.create(other.edges)
     refused = {
         "edges-topic": {"topics": other},
-        "k None, not 3": {"live": LiveClustering(3, text_ids=True)},
+        "repeats 'sum', not 'last'": {"live": LiveClustering(repeats="last", text_ids=True)},
+        "window None, not 5.0": {"live": LiveClustering(window=5, text_ids=True)},
         "format": {"layout": Layout("neo4j")},
         repr(stream.topics.edges): {"topics": other, "state": stream.folder / "other"},
     }
