@@ -10,6 +10,8 @@ from urllib.parse import unquote
 log = logging.getLogger("warmcut.service")
 log.addHandler(logging.NullHandler())
 
+_SECRET_NAME = re.compile(r"password|secret|token$|user.info$")
+_NEXT_URL = re.compile(r",(?=\s*\w+://)")
 _URL_PASSWORD = re.compile(r"://[^:/]*:(.+)@")
 
 
@@ -27,10 +29,10 @@ class Secrets:
 
 
 def _secrets_in(name: str, value: object) -> Iterable[str]:
-    if "password" in name or "secret" in name:
+    if _SECRET_NAME.search(name):
         return [str(value), repr(value).strip("'\"")]
-    in_url = _URL_PASSWORD.search(str(value))
-    return [in_url[1], unquote(in_url[1])] if in_url else []
+    in_urls = filter(None, map(_URL_PASSWORD.search, _NEXT_URL.split(str(value))))
+    return [form for found in in_urls for form in (found[1], unquote(found[1]))]
 
 
 class _Formatter(logging.Formatter):

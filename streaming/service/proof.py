@@ -43,9 +43,9 @@ class InputTrial:
         self._added += sum(int((batch.op == INSERT).sum()) for batch in decoded.batches)
         self._rejected += len(decoded.rejections)
         self._unseen &= decoded.unseen.keys()
-        self._fields = fields_of(max(records, key=lambda record: len(record.value or b"")))
+        self._fields = fields_of(max(decoded.records, key=lambda record: len(record.value or b"")))
         if decoded.rejections:
-            self._hint = mismatch(self._layout, records, decoded.rejections[-1])
+            self._hint = mismatch(self._layout, decoded.records, decoded.rejections[-1])
         self._adds_edges |= self._rejected < NEARLY_ALL * (self._rejected + self._added)
         self._position.is_readable = self._adds_edges and not self._unseen
         return self._position.is_readable

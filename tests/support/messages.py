@@ -7,15 +7,17 @@ from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.records.decoder import Decoder
 from warmcut.streaming.service.records.layout import Layout
 
-Record = namedtuple("Record", "partition offset timestamp key value")
+Record = namedtuple("Record", "partition offset timestamp key value headers", defaults=[()])
 NOW = 1_750_000_000
 
 
 def records(messages):
-    """A message is JSON, bytes, None, or a pair of a key and one of those."""
+    """A message is JSON, bytes, None, or a tuple of a key, one of those and perhaps headers."""
     pairs = [message if isinstance(message, tuple) else (None, message) for message in messages]
-    raw = [[m if isinstance(m, bytes | None) else json.dumps(m).encode() for m in p] for p in pairs]
-    return [Record(0, offset, NOW * 1000, *pair) for offset, pair in enumerate(raw)]
+    raw = [
+        [m if isinstance(m, bytes | None) else json.dumps(m).encode() for m in p[:2]] for p in pairs
+    ]
+    return [Record(0, at, NOW * 1000, *raw[at], *pair[2:]) for at, pair in enumerate(pairs)]
 
 
 def read(messages, layout=None, live=None, topic=(), **settings):

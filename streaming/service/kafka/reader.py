@@ -1,9 +1,10 @@
 """Reading a topic's committed records, in order within each partition."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
+import msgspec
 from kafka import TopicPartition, errors
 
 from warmcut.streaming.service.errors import ServiceError, Stopped
@@ -19,6 +20,18 @@ class Record(Protocol):
     timestamp: int
     key: bytes | None
     value: bytes | None
+    headers: Sequence[tuple[str, bytes | None]]
+
+
+class Rewritten(msgspec.Struct, gc=False):
+    """A record of our own making, in the place of one that was read."""
+
+    partition: int
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: Sequence[tuple[str, bytes | None]] = ()
 
 
 class Reader:

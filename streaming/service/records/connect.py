@@ -55,7 +55,7 @@ def typed(row: Row, schema: Schema, columns: Collection[str]) -> Row:
     for part in schema.fields:
         if part.optional and part.default is not None and part.field in columns:
             _warn_of_default(part.field)
-        read = part.field in columns and _LOGICAL_TYPES.get(part.name or "")
+        read = part.field in columns and LOGICAL_TYPES.get(part.name or "")
         if read and row.get(part.field) is not None and not is_unsent(row[part.field]):
             try:
                 row[part.field] = read(row[part.field], part)
@@ -95,7 +95,7 @@ def _date(days: Any, _: Schema) -> str:
     return (_UNIX_EPOCH + timedelta(days)).date().isoformat()
 
 
-_LOGICAL_TYPES: dict[str, Callable[[Any, Any], Any]] = {
+LOGICAL_TYPES: dict[str, Callable[[Any, Any], Any]] = {
     "org.apache.kafka.connect.data.Decimal": lambda v, s: _decimal(v, s.parameters["scale"]),
     "org.apache.kafka.connect.data.Date": _date,
     "org.apache.kafka.connect.data.Timestamp": _time(milliseconds=1),

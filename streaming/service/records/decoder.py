@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -24,11 +24,14 @@ from warmcut.streaming.service.records.layout import Layout, Unseen
 from warmcut.streaming.service.records.rejections import Rejection
 from warmcut.streaming.service.records.rows import RowReader
 
+if TYPE_CHECKING:
+    from warmcut.streaming.service.records.registry.client import Registry
+
 # Where pytz is installed, Arrow raises its KeyError for a time zone that does not exist.
 _BAD_RECORD = (ValueError, OverflowError, KeyError, pa.ArrowException)
-_OTHER_FORMATS = {
+_OTHER_FORMATS: dict[Any, str] = {
     b"ARROW1": "the record is an Arrow file; write it as an Arrow IPC stream",
-    b"\0\0": "the record is no JSON, and begins like one for a schema registry; send plain JSON",
+    (b"\0", b"\1"): f"the record seems to be for a schema registry; see {Option('registry').flag}",
 }
 _Read = tuple[Record, Any]
 """A record with its rows: a list of edges, or an Arrow table."""
@@ -44,6 +47,8 @@ class Decoded:
     """By their place in `batches`, the rows of those whose effect depends on the graph."""
     unseen: dict[str, str] = field(default_factory=dict)
     """The paths of the named fields that no record has had since the decoder was made."""
+    records: Sequence[Record] = ()
+    """Those that were decoded, with JSON in the place of a registry's formats."""
 
     @property
     def rows(self) -> int:
@@ -74,6 +79,7 @@ class Decoder:
         allow_gap: bool = False,
         earlier_ids: str | None = None,
         latest: Place | None = None,
+        registry: "Registry | None" = None,
     ) -> None:
         self._live = live
         self._timed = live.settings.window is not None
@@ -87,8 +93,24 @@ class Decoder:
         self._changes = RowReader(layout, self._timed, self._checks_keys, earlier_ids, unseen, keys)
         self._json = JsonReader(layout, self._timed, self._changes, unseen)
         self._arrow = ArrowReader(layout, self._timed, unseen)
+        self._unframer = None
+        if registry:
+            from warmcut.streaming.service.records.registry.framing import Unframer
+
+            self._unframer = Unframer(registry, self._checks_keys or layout.format == "debezium")
 
     def decode(self, records: Sequence[Record]) -> Decoded:
+        plain, faults = self._unframer.unframe(records) if self._unframer else (records, {})
+        good = [r for r in plain if (r.partition, r.offset) not in faults] if faults else plain
+        decoded = self._decode(good)
+        decoded.records = plain
+        if self._unframer and (faults or decoded.rejections):  # to be sent on as they came
+            faults |= {(bad.partition, bad.offset): bad.reason for bad in decoded.rejections}
+            places = ((record, (record.partition, record.offset)) for record in records)
+            decoded.rejections = [Rejection.of(r, faults[at]) for r, at in places if at in faults]
+        return decoded
+
+    def _decode(self, records: Sequence[Record]) -> Decoded:
         if not self._checks_keys and (edges := self._json.read_if_simple(records)):
             with suppress(*_BAD_RECORD):
                 return Decoded([self._batch([edges])])
