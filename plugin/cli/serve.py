@@ -121,6 +121,9 @@ _serve_options = bundle(
         metavar="NAME=COLUMN",
         help="The source, target, weight, time or id column of that file.",
     ),
+    click.option(
+        "--standby", is_flag=True, help="Be one of several replicas, of which one publishes."
+    ),
     click.option("--allow-gap", is_flag=True, help="Go on although records may have been removed."),
     click.option(
         "--replace-labels",

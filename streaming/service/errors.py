@@ -15,6 +15,10 @@ class TopicsChanged(Exception):
     """A topic is no longer as recovery found it, so recovery must look again."""
 
 
+class Deposed(Exception):
+    """This replica can no longer be sure of its place in the election, so it must stand anew."""
+
+
 class RecordError(ValueError):
     """A record that goes to the rejected topic, with this as the reason."""
 

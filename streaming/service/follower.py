@@ -1,7 +1,7 @@
 """A second home for the labels, such as a database, that catches up at its own pace."""
 
 import threading
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from itertools import islice
 from typing import Protocol, Self
 
@@ -32,6 +32,10 @@ class Follower:
         self._waiting: dict[Hashable, int | None] = {}
         self._changed = threading.Condition()
         self._closing = threading.Event()
+        self._writing = threading.Lock()
+        self._has_begun = False
+        self.may_write: Callable[[], bool] = lambda: True
+        """While it says no, what is offered is dropped."""
         self._thread = threading.Thread(target=self._follow, name="follower", daemon=True)
 
     def __enter__(self) -> Self:
@@ -47,15 +51,23 @@ class Follower:
 
     def offer(self, update: Update) -> None:
         with self._changed:
+            self._has_begun = True
             self._waiting |= dict.fromkeys(update.gone)
             self._waiting |= {label.node: label.cluster for label in update.labels}
             self._changed.notify()
+
+    def await_write(self) -> None:
+        """Wait a few seconds for a write that is under way."""
+        if self._writing.acquire(timeout=_CLOSING_SECONDS):
+            self._writing.release()
 
     def _follow(self) -> None:
         pauses = backoff()
         while (chunk := self._take()) or not self._closing.is_set():
             try:
-                self._sink.write(chunk)
+                with self._writing:
+                    if self._has_begun and self.may_write():
+                        self._sink.write(chunk)
                 pauses = backoff()
             except Exception as error:
                 self._put_back(chunk)

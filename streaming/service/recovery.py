@@ -37,6 +37,7 @@ from warmcut.streaming.service.session import Connection
 from warmcut.streaming.service.settings import ServiceSettings, Topics
 
 MakePublisher = Callable[[Broker, Topics, str | None], Publisher]
+CatchUp = Callable[[ProgressRecord | None, ProgressRecord, Extent], None]
 
 
 class Recovery:
@@ -56,13 +57,14 @@ class Recovery:
         self._began: PartitionOffsets | None = None  # where a new state did
         self._is_proven = checkpoints.exists() and state.live.stats().rows > 0
         self._trial = InputTrial(settings, state.position)
-        self.has_published = False
+        self._rejection_log = RejectionLog(settings.layout)  # a rebuild may have other settings
+        self.has_worked = False
 
     def connect(self, broker: Broker) -> tuple[Connection, TopicLabels]:
         # 1. Catch up, and refuse what does not fit, before disturbing a running instance.
         topic, reader = self._topics.edges, Reader(broker)
         config = broker.configs(topic)[topic]
-        if not (self._settings.backup or self.has_published) and (limit := retention_of(config)):
+        if not (self._settings.backup or self.has_worked) and (limit := retention_of(config)):
             only = "%r keeps %s of records, so the state folder is the graph's only copy: see %s"
             log.warning(only, topic, limit, Option("backup").flag)
         if self._began is None and not self._checkpoints.exists():
@@ -72,11 +74,18 @@ class Recovery:
             published.read()
         last, progress, extent = self._resumed(broker, reader)
         decoder = self._decoder(reader, extent, config)
-        if not self._is_proven:
-            self._prove(reader, decoder, extent, last, published, config)
-        self._replay(reader, decoder, progress.offsets)
-        # 2. Fence. That ends any open transaction, so only now is the last progress record final.
+        if behind := _distance(self._state.position.offsets, progress.offsets):
+            log.info("replaying %d offsets that the published labels already reflect", behind)
+
+        def catch_up(last: ProgressRecord | None, ours: ProgressRecord, extent: Extent) -> None:
+            if not self._is_proven:
+                self._prove(reader, decoder, extent, last, published, config)
+            self._replay(reader, decoder, ours.offsets)
+
+        catch_up(last, progress, extent)
         create_output_topics(broker, self._topics)
+        self._await_turn(broker, reader, published, catch_up)
+        # 2. Fence. That ends any open transaction, so only now is the last progress record final.
         publisher = self._make_publisher(broker, self._topics, self._settings.group)
         found = shapes(broker, self._topics)
         if topic not in found or found[topic].policy != config.get(POLICY):
@@ -90,7 +99,7 @@ class Recovery:
         settled = progress.settled and not repairs.labels
         progress = replace(progress, labels_topic=published.identity, settled=settled)
         publisher.publish(repairs, progress)
-        self.has_published = True
+        self.has_worked = self._is_proven = True
         if not self._checkpoints.exists():
             self._checkpoints.save(self._state)
         # 4. Close the distance between the graph and the topics, and take the published labels.
@@ -101,6 +110,18 @@ class Recovery:
         self._adopt(list(published.by_key().values()), progress)
         edges = source.EdgeSource(broker, reader, topic, progress.offsets, extent.end)
         return Connection(edges, decoder, self._trial, publisher, progress, found), published
+
+    def close(self) -> None:
+        """The connection has ended."""
+
+    def may_have_had_a_rival(self) -> bool:
+        """Whether another instance may have written to the sinks since this was last asked."""
+        return False
+
+    def _await_turn(
+        self, broker: Broker, reader: Reader, published: TopicLabels, catch_up: CatchUp
+    ) -> None:
+        """An instance that is no replica takes over at once."""
 
     def _begin(self, broker: Broker) -> None:
         extent = broker.extent(self._topics.edges)
@@ -154,7 +175,7 @@ class Recovery:
             if "compact" in config.get(POLICY, "") and distance(live, labels, last):
                 self._replay(reader, decoder, extent.end)
             require_near(live, labels, last)
-        self._is_proven = True
+        self._is_proven = bool(labels)
 
     def _starts_over(self, last: ProgressRecord | None, extent: Extent) -> bool:
         """Whether the user has said to use the topic alone, though the labels come from more."""
@@ -193,7 +214,7 @@ class Recovery:
         self, last: ProgressRecord, ours: ProgressRecord, extent: Extent
     ) -> ProgressRecord:
         labels = self._topics.labels
-        if self.has_published and last.owner != self._owner:
+        if self.has_worked and last.owner != self._owner and not self._settings.standby:
             raise ServiceError(f"fenced: another instance has taken over the topic {labels!r}")
         ours = replace(ours, epoch=last.epoch, next_cluster=last.next_cluster)
         ours = replace(ours, edges=last.edges, total_weight=last.total_weight)
@@ -219,12 +240,9 @@ class Recovery:
 
     def _replay(self, reader: Reader, decoder: Decoder, until: PartitionOffsets) -> None:
         position = self._state.position
-        rejection_log = RejectionLog(self._settings.layout)  # a rebuild may have other settings
-        if behind := sum(max(0, end - position.offsets.get(p, 0)) for p, end in until.items()):
-            log.info("replaying %d offsets that the published labels already reflect", behind)
         for records in reader.between(self._topics.edges, position.offsets, until):
             decoded = decoder.decode(records)
-            rejection_log.note(records, decoded.rejections)
+            self._rejection_log.note(records, decoded.rejections)
             decoded.apply_to(self._state.live)
             position.offsets = position.offsets | {r.partition: r.offset + 1 for r in records}
         position.offsets = _furthest(position.offsets, until)
@@ -271,6 +289,10 @@ class Recovery:
             next_cluster=progress.next_cluster,
             settled=progress.settled,
         )
+
+
+def _distance(start: PartitionOffsets, end: PartitionOffsets) -> int:
+    return sum(max(0, offset - start.get(p, 0)) for p, offset in end.items())
 
 
 def _furthest(ours: PartitionOffsets, theirs: PartitionOffsets) -> PartitionOffsets:

@@ -3,22 +3,31 @@
 import gc
 import time
 from collections.abc import Sequence
+from contextlib import closing
 
 from kafka.errors import KafkaError, KafkaTimeoutError, ProducerFencedError
 
 from warmcut.streaming.service.checkpoints import Checkpoints, ServiceState
 from warmcut.streaming.service.controls import Controls, backoff
-from warmcut.streaming.service.errors import ServiceError, Stopped, TopicsChanged, UnreachableError
+from warmcut.streaming.service.errors import (
+    Deposed,
+    ServiceError,
+    Stopped,
+    TopicsChanged,
+    UnreachableError,
+)
 from warmcut.streaming.service.follower import Follower
 from warmcut.streaming.service.http.metrics import Monitor
 from warmcut.streaming.service.kafka.broker import Broker, on_thread
 from warmcut.streaming.service.kafka.compat import is_final
+from warmcut.streaming.service.kafka.published import labels_of
 from warmcut.streaming.service.kafka.publisher import Publisher, Update
 from warmcut.streaming.service.kafka.topics import watch
 from warmcut.streaming.service.logs import log
 from warmcut.streaming.service.recovery import MakePublisher, Recovery
 from warmcut.streaming.service.session import Session
 from warmcut.streaming.service.settings import ServiceSettings
+from warmcut.streaming.service.standby import Replica
 
 _STEADY_SECONDS = 10.0
 _NEVER_WORKED = (
@@ -47,9 +56,12 @@ class Service:
         self._state = state
         self._checkpoints = checkpoints
         self._followers = followers
-        self._recovery = Recovery(settings, state, checkpoints, make_publisher)
         self._has_connected = False
         self.monitor = Monitor(state.live, checkpoints)
+        parts = settings, state, checkpoints, make_publisher
+        self._recovery = (
+            Replica(*parts, self.monitor, followers) if settings.standby else Recovery(*parts)
+        )
 
     def run(self, controls: Controls) -> None:
         """Serve until told to stop. A failure leaves the last checkpoint as it is."""
@@ -57,12 +69,12 @@ class Service:
         while not controls.stop:
             began = time.monotonic()
             try:
-                with Broker(self._settings.broker, controls) as broker:
+                with Broker(self._settings.broker, controls) as broker, closing(self._recovery):
                     self._has_connected = True
                     self._recover(broker).run(broker, self._checkpoints)
             except Stopped:
                 break
-            except (KafkaError, UnreachableError, TopicsChanged) as error:
+            except (KafkaError, UnreachableError, TopicsChanged, Deposed) as error:
                 self._raise_unless_passing(error)
                 if time.monotonic() - began > _STEADY_SECONDS:
                     pauses = backoff()
@@ -91,6 +103,10 @@ class Service:
     def _on_published(self, update: Update) -> None:
         self.monitor.note_published(update)
         self._tell_followers(update)
+        if self._followers and self._recovery.may_have_had_a_rival():
+            live = self._state.live
+            now = live.clustering()
+            self._tell_followers(Update(labels_of(now.nodes, now.labels, live.epoch, False)))
 
     def _tell_followers(self, update: Update) -> None:
         for follower in self._followers:
@@ -103,8 +119,8 @@ class Service:
                 raise error
             return
         failure = f"Kafka at {self._settings.broker.bootstrap}: {error}"
-        if isinstance(error, KafkaTimeoutError) and not self._recovery.has_published:
+        if isinstance(error, KafkaTimeoutError) and not self._recovery.has_worked:
             raise ServiceError(f"{failure}. {_NEVER_WORKED}") from None
         may_pass = getattr(error, "retriable", False) or isinstance(error, ProducerFencedError)
-        if is_final(error) or not (may_pass or self._recovery.has_published):
+        if is_final(error) or not (may_pass or self._recovery.has_worked):
             raise ServiceError(failure) from None

@@ -95,8 +95,14 @@ class ServiceSettings:
     export_features: Path | None = None
     backup: str | None = field(default=None, repr=False)
     backup_interval: float = 300.0
+    standby: bool = False
 
     def __post_init__(self) -> None:
         check_positive("interval", self.interval)
         check_positive("backup_interval", self.backup_interval)
         check_backup_uri(self.backup)
+        if self.standby and self.start_from == "latest":
+            raise InputError(
+                *(Option("start_from", "latest"), " would give each replica another graph. With "),
+                *(Option("standby", True), ", give a time or offsets"),
+            )

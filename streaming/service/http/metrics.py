@@ -37,6 +37,8 @@ class Monitor:
     def __init__(self, live: LiveClustering, checkpoints: Checkpoints) -> None:
         self.live = live
         self.counts = dict.fromkeys(_COUNTERS, 0)
+        self.role: str | None = None
+        """Of a replica: "leader" or "standby"."""
         self.caught_up: float | None = None
         """The latest Unix time whose records have all been applied, if one is known."""
         self._offsets: PartitionOffsets = {}
@@ -76,17 +78,20 @@ class Monitor:
         self._ends, self._looked = ends, time.monotonic()
         self._goal = self._goal or (time.time(), ends)
 
-    def note_poll(self, records: int, decoded: Decoded, offsets: PartitionOffsets) -> None:
+    def note_offsets(self, offsets: PartitionOffsets) -> None:
         self._polled, self._offsets = time.monotonic(), offsets
         if self._goal and all(offsets.get(p, 0) >= end for p, end in self._goal[1].items()):
             self.caught_up, self._goal = self._goal[0], None
+
+    def note_poll(self, records: int, decoded: Decoded, offsets: PartitionOffsets) -> None:
+        self.note_offsets(offsets)
         self.counts["records"] += records
         self.counts["edge_rows"] += decoded.rows
         self.counts["skipped_records"] += decoded.skipped
         since, rows = self._rate_since
-        if self._polled - since >= _RATE_SECONDS:
-            self.edges_per_second = (self.counts["edge_rows"] - rows) / (self._polled - since)
-            self._rate_since = (self._polled, self.counts["edge_rows"])
+        if (now := time.monotonic()) - since >= _RATE_SECONDS:
+            self.edges_per_second = (self.counts["edge_rows"] - rows) / (now - since)
+            self._rate_since = (now, self.counts["edge_rows"])
 
     def note_published(self, update: Update) -> None:
         self._committed = time.time()
@@ -134,6 +139,8 @@ class Monitor:
                 self._committed,
             ),
         ]
+        if self.role:
+            gauges += [("leader", "1 while this replica publishes", self.role == "leader")]
         if backups := self._checkpoints.backups:
             counters += [("backup_failures", "Backups that failed", backups.failures)]
             gauges += [

@@ -34,6 +34,7 @@ def status_page(monitor: Monitor, query: Query) -> bytes:
     return _TEMPLATE.substitute(
         refresh="" if query else '<meta http-equiv="refresh" content="10">',
         state="ready" if monitor.is_ready else "not ready",
+        role=f' <span class="role">{monitor.role}</span>' if monitor.role else "",
         figures="".join(
             f"<div><b>{'?' if n is None else f'{n:,}'}</b>{name}</div>"
             for name, n in figures.items()

@@ -44,7 +44,12 @@ def _ready(monitor: Monitor, _: Query) -> _Answer:
 
 
 def _status(monitor: Monitor, _: Query) -> _Answer:
-    now = {"ready": monitor.is_ready, "lag": monitor.lag, "sizes": monitor.live.sizes()}
+    now: dict[str, object] = {
+        "ready": monitor.is_ready,
+        "lag": monitor.lag,
+        "sizes": monitor.live.sizes(),
+    }
+    now |= {"role": monitor.role} if monitor.role else {}
     recent = {"epochs": list(monitor.epochs), "events": list(monitor.events)}
     return _json(asdict(monitor.live.stats()) | now | recent)
 

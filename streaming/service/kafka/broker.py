@@ -61,8 +61,8 @@ class Broker:
         # A producer cannot close until its records for a broker that is away have expired.
         wait(map(_close, self._clients), timeout=1.0)
 
-    def consumer(self) -> Any:
-        return self._open(KafkaConsumer)
+    def consumer(self, **own: object) -> Any:
+        return self._open(KafkaConsumer, **own)
 
     def producer(self, **own: object) -> Any:
         return self._open(BatchProducer, **own)

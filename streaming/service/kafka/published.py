@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import islice
 from operator import attrgetter
 from typing import Annotated, Any
 
@@ -16,6 +17,7 @@ from warmcut.streaming.service.kafka.reader import Reader, Record
 from warmcut.streaming.service.kafka.start import PartitionOffsets
 
 PROGRESS_VERSION = 1
+_GONE_KEPT = 100_000
 
 
 class Label(msgspec.Struct, omit_defaults=True, gc=False):
@@ -104,6 +106,12 @@ class TopicLabels:
         held = self._held.values()
         return [last.node for key, last in self._gone.items() if not any(key in h for h in held)]
 
+    def forget_the_long_gone(self) -> None:
+        """For a reader who stays: remember only the latest, in proportion to the labels."""
+        excess = len(self._gone) - _GONE_KEPT - sum(map(len, self._held.values()))
+        for key in list(islice(self._gone, max(excess, 0))):
+            del self._gone[key]
+
     def strays(self) -> dict[int, list[bytes | None]]:
         """By partition, the keys that it holds but which belong in another."""
         count, held = len(self.ends), self._held.items()
@@ -113,6 +121,7 @@ class TopicLabels:
         self.ends[record.partition], held = record.offset + 1, self._held[record.partition]
         if record.value is None:
             if last := held.pop(record.key, None):
+                self._gone.pop(record.key, None)  # so that they stay in order
                 self._gone[record.key] = last
             return
         try:
