@@ -1,6 +1,6 @@
 """`warmcut serve`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,7 @@ class ServeOptions:
     fields: Pairs
     where: Pairs
     time_unit: str
+    registry: Pairs = field(repr=False)
     initial: str | None
     initial_columns: Pairs
     dry_run: int | None
@@ -80,7 +81,7 @@ _serve_options = bundle(
         type=click.Choice(FORMATS),
         default="plain",
         show_default=True,
-        help="The kind of JSON messages.",
+        help="The kind of messages.",
     ),
     pairs_option(
         "--field",
@@ -103,6 +104,7 @@ _serve_options = bundle(
         show_default=True,
         help="The unit of times that are numbers.",
     ),
+    pairs_option("--registry", help="A schema registry's url, or another setting of its client."),
     click.option(
         "--start-from",
         type=parse_start,

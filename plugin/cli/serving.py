@@ -28,6 +28,7 @@ from warmcut.streaming.service.http.routes import serving_http
 from warmcut.streaming.service.kafka.broker import Broker
 from warmcut.streaming.service.logs import Secrets, log, log_to_stderr
 from warmcut.streaming.service.records.layout import Layout
+from warmcut.streaming.service.records.registry import open_registry
 from warmcut.streaming.service.run import Service, collect_rarely
 from warmcut.streaming.service.settings import ServiceSettings, Topics
 
@@ -50,11 +51,15 @@ def serve(
         options.state or Path(),
         Topics(kafka.edges_topic, options.labels_topic),
         Layout(options.format, last_of(options.fields), options.where, options.time_unit),
+        registry={name.replace("_", "."): v for name, v in last_of(options.registry).items()},
         **others,
     )
     own = LiveSettings(**vars(meaning), window=options.window, text_ids=True, method=options.method)
     live = LiveClustering(**own.keywords())
-    secrets = Secrets({**settings.broker.options, **databases.secrets(), "backup": settings.backup})
+    logins = {**settings.broker.options, **settings.registry, **databases.secrets()}
+    secrets = Secrets(logins | {"backup": settings.backup})
+    with hiding(secrets):
+        open_registry(settings.registry, None)  # to refuse bad settings before any work
     if options.dry_run:
         with hiding(secrets):
             return _show_dry_run(settings, live, options.dry_run)

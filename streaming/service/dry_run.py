@@ -16,6 +16,7 @@ from warmcut.streaming.service.kafka.reader import Reader, Record
 from warmcut.streaming.service.kafka.source import start_offsets
 from warmcut.streaming.service.kafka.topics import POLICY
 from warmcut.streaming.service.records.decoder import Decoder
+from warmcut.streaming.service.records.registry import open_registry
 from warmcut.streaming.service.records.rejections import summary
 from warmcut.streaming.service.settings import ServiceSettings
 
@@ -36,7 +37,10 @@ def report(
     """The lines of a report on `count` records. They are applied to `live`, to find its hubs."""
     topic, records = settings.topics.edges, _first_records(broker, settings, count)
     compacted = "compact" in broker.configs(topic)[topic].get(POLICY, "")
-    decoder = Decoder(settings.layout, live, compacted=compacted, allow_gap=settings.allow_gap)
+    registry = open_registry(settings.registry, broker, patient=False)
+    decoder = Decoder(
+        settings.layout, live, compacted=compacted, allow_gap=settings.allow_gap, registry=registry
+    )
     decoded = decoder.decode(records)
     yield (
         f"{len(records):,} records of {topic!r}: {decoded.rows:,} edge rows, "
@@ -61,7 +65,7 @@ def report(
     yield from _section(f"Hubs (see {remedies})", hubs)
     yield from _section("Left out as hubs", [node_text(node) for node in live.hubs()[:_SHOWN]])
     if decoded.rejections:
-        yield f"\n{summary(settings.layout, records, decoded.rejections)}"
+        yield f"\n{summary(settings.layout, decoded.records, decoded.rejections)}"
 
 
 def _rows(batch: Batch) -> Iterator[str]:

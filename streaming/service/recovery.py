@@ -32,6 +32,7 @@ from warmcut.streaming.service.kafka.topics import POLICY, create_output_topics,
 from warmcut.streaming.service.logs import log
 from warmcut.streaming.service.proof import InputTrial, distance, require_near
 from warmcut.streaming.service.records.decoder import Decoder
+from warmcut.streaming.service.records.registry import open_registry
 from warmcut.streaming.service.records.rejections import RejectionLog
 from warmcut.streaming.service.session import Connection
 from warmcut.streaming.service.settings import ServiceSettings, Topics
@@ -73,7 +74,7 @@ class Recovery:
         if broker.describe(self._topics.labels):
             published.read()
         last, progress, extent = self._resumed(broker, reader)
-        decoder = self._decoder(reader, extent, config)
+        decoder = self._decoder(broker, reader, extent, config)
         if behind := _distance(self._state.position.offsets, progress.offsets):
             log.info("replaying %d offsets that the published labels already reflect", behind)
 
@@ -134,7 +135,9 @@ class Recovery:
         if has_export and isinstance(start_from, float):
             position.caught_up = start_from
 
-    def _decoder(self, reader: Reader, extent: Extent, config: dict[str, str]) -> Decoder:
+    def _decoder(
+        self, broker: Broker, reader: Reader, extent: Extent, config: dict[str, str]
+    ) -> Decoder:
         """One that knows what compaction does to the edges topic, if the graph can survive it."""
         position, allow_gap = self._state.position, self._settings.allow_gap
         if not config:
@@ -151,6 +154,7 @@ class Recovery:
             allow_gap=allow_gap,
             earlier_ids=position.earlier_ids,
             latest=position.latest_change if is_whole else None,
+            registry=open_registry(self._settings.registry, broker),
         )
 
     def _prove(

@@ -92,6 +92,8 @@ class ServiceSettings:
     allow_gap: bool = False
     replace_labels: bool = False
     optional_fields: Sequence[str] = ()
+    registry: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The settings of a schema registry's client."""
     export_features: Path | None = None
     backup: str | None = field(default=None, repr=False)
     backup_interval: float = 300.0

@@ -1,6 +1,7 @@
 """Avro, Protobuf and JSON Schema records, as confluent-kafka's serializers write them."""
 
 import random
+import signal
 import threading
 from base64 import b64decode, b64encode
 from datetime import UTC, date, datetime
@@ -8,9 +9,12 @@ from decimal import Decimal
 from types import SimpleNamespace
 
 import pytest
+from brokers import clique, eventually, groups
+from click.testing import CliRunner
 from messages import NOW, edge, read, records
 from registries import LocalRegistry, avro, proto_file
 
+from warmcut.cli import main
 from warmcut.core.base.errors import InputError
 from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.controls import Controls
@@ -307,3 +311,41 @@ def test_a_bad_address_is_refused_by_the_parser(url):
     with pytest.raises(InputError, match="needs url=http") as caught:
         client_of({"url": url})
     assert "pw" not in str(caught.value)
+
+
+def test_the_service_pauses_while_the_registry_is_away_and_still_stops(stream):
+    stream.create()
+    with LocalRegistry("reader:s3cret") as registry:
+        first, second = (registry.writer("AVRO", PAIR | {"doc": doc}) for doc in "12")
+        stream.send([first(pair)[0] for pair in clique(range(4))])
+        later = [second(pair)[0] for pair in clique(range(4, 8))]
+        flags = "--registry", f"url={registry.url.replace('//', '//reader:s3cret@')}"
+        with stream.process(*flags) as service:
+            stream.epoch(edges=6)
+            registry.failure = 503
+            stream.send(later)
+            eventually(lambda: "registry gives no answer" in stream.log())
+            service.send_signal(signal.SIGTERM)
+            assert service.wait(60) == 0
+        asked, service = registry.asked, stream.serve(registry=registry.options)
+        eventually(lambda: registry.asked > asked)
+        registry.failure = None
+        epoch = stream.epoch(edges=12, total_weight=12)
+    assert groups(stream.labels(epoch)) == [{0, 1, 2, 3}, {4, 5, 6, 7}]
+    assert stream.rejected() == []
+    assert "s3cret" not in stream.log()
+
+
+def test_a_dry_run_shows_the_fields_or_a_refused_login(stream):
+    def dry_run(login):
+        flags = ["serve", *stream.flags(), "--dry-run", "9", "--registry", f"url={registry.url}"]
+        return CliRunner().invoke(main, flags, env={"WARMCUT_REGISTRY_BASIC_AUTH_USER_INFO": login})
+
+    with LocalRegistry("reader:s3cret") as registry:
+        write = registry.writer("AVRO", avro("E", buyer="int", item="int"))
+        stream.create().send([write({"buyer": 1, "item": 2})[0]])
+        assert "saw 'buyer', 'item'" in dry_run("reader:s3cret").output
+        refused = dry_run("reader:s3cret2")
+    assert refused.exit_code == 1
+    assert "refused us (HTTP 401)" in refused.output
+    assert "s3cret" not in refused.output
