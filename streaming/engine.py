@@ -181,7 +181,7 @@ class Engine:
             members.name_new_clusters()
             nodes = np.flatnonzero(self._graph.present()).astype(np.int32)
             leaves = members.names(nodes)[:, None]
-            self.levels.adopt(nodes, leaves, members.provisional[nodes], members.next_id)
+            self.levels.adopt(nodes, leaves, members.provisional[nodes], members.next_id, False)
         members.resolution = settings.method.resolution
         self.features.last.overdue |= settings.method != saved.method
         self.has_new_settings = self.stale = True
@@ -233,7 +233,8 @@ class Engine:
             # A label with a path too few or too many is handed out again, as a provisional one is.
             is_other_kind = (paths is None) == self.settings.hierarchical
             self.published.adopt(slots, table, provisional | is_other_kind)
-            complete = self.levels.adopt(slots, table, provisional, next_cluster)
+            is_current = 0 < epoch == self.epoch
+            complete = self.levels.adopt(slots, table, provisional, next_cluster, is_current)
             complete &= not (provisional | (members.names(slots) != clusters)).any()
             if paths is None and self.settings.hierarchical:  # so the next epoch starts afresh
                 complete, members.lately = False, self._graph.total_weight

@@ -96,9 +96,9 @@ def _order(flows: NDArray[Any]) -> list[int]:
 def _draw(axes: "Axes", sizes: list[Offsets], flows: list[Offsets], colours: list[Any]) -> None:
     from matplotlib.collections import PolyCollection
 
-    gap, tops = _GAP * max(map(sum, sizes), default=0), []
+    tops = []
     for column, size in enumerate(sizes):
-        room = size + gap * (size > 0)
+        room = size + _GAP * size.sum() * (size > 0)
         tops.append(room.cumsum() - room - room.sum() / 2)
         axes.bar(column, size, 2 * _BAR, tops[-1], color=colours, linewidth=0)
     along = np.linspace(0, 1, 24)
@@ -117,7 +117,7 @@ def _draw(axes: "Axes", sizes: list[Offsets], flows: list[Offsets], colours: lis
 def _name(communities: pa.Table, cluster: int) -> str:
     """Its id, and its top members when it was largest."""
     sizes = to_numpy(communities["size"]) * (to_numpy(communities["cluster"]) == cluster)
-    name = f"{cluster}: {communities['top_members'][int(sizes.argmax())].as_py()}"
+    name = f"#{cluster}: {communities['top_members'][int(sizes.argmax())].as_py()}"
     return name if len(name) <= _NAME_LENGTH else name[: _NAME_LENGTH - 1] + "…"
 
 

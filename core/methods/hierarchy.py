@@ -24,7 +24,6 @@ from warmcut.core.methods.options import MethodOptions
 
 # The chance communities of a random graph shorten its walk by less, from a mean degree of 4 up.
 WALK_SAVING = 1 / 5
-ITER = None
 
 
 def nested_labels(graph: Adjacency, most: int | None, seed: int) -> list[Indices]:
@@ -89,10 +88,7 @@ def _divided(
 
 
 def _real_parts(graph: Adjacency, parents: Indices, edges: Floats, seed: int) -> Indices:
-    """The parts of each parent, if they describe its edges or a walk along them in fewer bits.
-
-    The first needs over two edges at a node to tell anything, so trees and cycles need the second.
-    """
+    """The parts of each parent, if they are real."""
     labels = _cluster_each(graph, parents, seed)
     level = Level.by_volume(graph).quotient(labels)
     owner, size = lift(parents, labels), group_sums(labels)
@@ -105,8 +101,16 @@ def _real_parts(graph: Adjacency, parents: Indices, edges: Floats, seed: int) ->
         labels, level = merged[labels], level.quotient(merged)
         owner, size = lift(owner, merged), group_sums(merged, size)
     visits = group_sums(parents, x_log_x(graph.degree))
-    is_real = (parts.edge_code_saving(edges) > 0) | (parts.walk_code_saving(visits) > WALK_SAVING)
-    return renumber(np.where(is_real[parents], labels, parents + np.int32(level.n)))
+    is_kept = is_real(parts, edges, visits)[parents]
+    return renumber(np.where(is_kept, labels, parents + np.int32(level.n)))
+
+
+def is_real(parts: Parts, edges: Floats, visits: Floats) -> Flags:
+    """Whether each graph's parts describe its edges, or a walk along them, in fewer bits.
+
+    The first needs over two edges at a node to tell anything, so trees and cycles need the second.
+    """
+    return (parts.edge_code_saving(edges) > 0) | (parts.walk_code_saving(visits) > WALK_SAVING)
 
 
 def _mended(parts: Parts, between: Adjacency, edge: Floats) -> Indices:
@@ -143,9 +147,12 @@ def _cluster_each(graph: Adjacency, parents: Indices, seed: int) -> Indices:
 
 
 def at_scales(graph: Adjacency, mass: Floats, seed: int) -> tuple[Level, MethodOptions]:
-    """What makes modularity expect the weight `mass[i] * mass[j]` between two nodes."""
+    """What makes modularity expect the weight `mass[i] * mass[j]` between two nodes.
+
+    One iteration is enough: more would shorten the leaves' code by under 1%.
+    """
     volume, total = float(graph.degree.sum()), float(mass.sum())
-    options = MethodOptions(resolution=total**2 / volume, seed=seed, iterations=ITER)
+    options = MethodOptions(resolution=total**2 / volume, seed=seed, iterations=1)
     return Level(graph, mass * (volume / total)), options
 
 

@@ -1,7 +1,7 @@
 """A part of a hierarchy's level, from its earlier labels.
 
 `hierarchy` clusters, and keeps the splits that compress. This re-clusters, and keeps the changes
-that shorten the map equation by more than a cost for each cluster that they change.
+that shorten the map equation by more than they cost.
 """
 
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from warmcut.core.base.adjacency import Adjacency
-from warmcut.core.base.arrays import Floats, Indices, Offsets
+from warmcut.core.base.arrays import Floats, Indices
 from warmcut.core.base.compiled import bare_kernel
 from warmcut.core.base.groups import components_within, group_sums, label_count, renumber
 from warmcut.core.community.codes import module_code, x_log_x
@@ -17,10 +17,10 @@ from warmcut.core.community.level import Level
 from warmcut.core.methods.hierarchy import at_scales
 from warmcut.core.methods.recluster import Start, recluster
 
-# What a change must save for each cluster that it touches, in nats times edges.
-CHANGE_COST = 2.0
-NODE_COST = 0.5
-PATIENT = True
+# What a change must save, in nats times edges, for each cluster that it changes and for each
+# settled node that it moves.
+CHANGE_COST, NODE_COST = 4.0, 1.0
+_ROUNDING = 1e-9
 
 
 class Walk(NamedTuple):
@@ -46,7 +46,7 @@ class Movers(NamedTuple):
     settled: Floats  # the nodes that pay to move
 
 
-def best_moves(walk: Walk, movers: Movers, who: Offsets, to: Offsets, link: Floats) -> Indices:
+def best_moves(walk: Walk, movers: Movers, who: Indices, to: Indices, link: Floats) -> Indices:
     """Each mover's cluster, given the `link` of the mover `who` to the other cluster `to`.
 
     The best moves come first, and no cluster both gains and loses.
@@ -60,12 +60,12 @@ def best_moves(walk: Walk, movers: Movers, who: Offsets, to: Offsets, link: Floa
     saving = walk.saving(leaving[who] + joining, lost[who] + gained)
     good = np.flatnonzero(saving > (2 * CHANGE_COST * (settled > 0) + NODE_COST * settled)[who])
     good, labels = good[np.argsort(-saving[good], kind="stable")], home.copy()
-    _take_moves(who[good], to[good], home, labels, np.zeros(len(walk.cut), np.int8))
+    _take_moves(who[good], to[good], home, labels, np.zeros(len(walk.cut), np.int32))
     return labels
 
 
 @bare_kernel
-def _take_moves(who: Offsets, to: Offsets, home: Indices, labels: Indices, trend: Offsets) -> None:
+def _take_moves(who: Indices, to: Indices, home: Indices, labels: Indices, trend: Indices) -> None:
     for at, mover in enumerate(who):
         if labels[mover] == home[mover] and trend[home[mover]] <= 0 <= trend[to[at]]:
             labels[mover], trend[home[mover]], trend[to[at]] = to[at], -1, 1
@@ -80,27 +80,32 @@ def at_fresh_scale(walk: Walk, part: Level, start: Start, fresh: Indices, seed: 
     linked = np.flatnonzero(part.graph.degree > 0).astype(np.int32)
     if not start.settled[linked].any() or (fresh == start.labels).all():
         return fresh
-    chance = max(walk.cut.sum(), walk.edge) / walk.volume.sum() ** 2
-    volume, cut = (each[fresh[linked]] for each in totals(part, fresh))
-    density = ((volume - cut) / volume**2).clip(2 * chance)
+    volume, cut = totals(part, fresh)
+    exits = walk.cut.sum() + cut.sum() - totals(part, start.labels)[1].sum()
+    chance = max(exits, walk.edge) / walk.volume.sum() ** 2
+    density = ((volume - cut)[fresh[linked]] / volume[fresh[linked]] ** 2).clip(2 * chance)
     mass = part.mass[linked] * np.sqrt((density - chance) / np.log(density / chance))
     level, options = at_scales(part.graph.subgraph(linked), mass, seed)
     start = Start(renumber(start.labels[linked]), start.settled[linked], start.pinned[linked])
     labels = part.singletons()
-    labels[linked] = part.n + recluster(level, start, options, patient=PATIENT)[0]
+    labels[linked] = part.n + recluster(level, start, options, patient=True)[0]
     return renumber(labels)
 
 
-def if_shorter(walk: Walk, part: Level, start: Start, labels: Indices) -> Indices:
+def if_shorter(walk: Walk, part: Level, start: Start, labels: Indices, settled: Floats) -> Indices:
     """`labels` where they save more than they cost, and elsewhere those of `start`.
 
-    Old and new clusters that share nodes stand or fall together.
+    Old and new clusters that share nodes stand or fall together. Those that make up a component
+    which `labels` leave whole fall whatever the walk says, as a random graph's do. `settled` counts
+    the nodes that pay for each node of the `part`.
     """
     old, labels = start.labels, start.continued_by(labels)
     group = _tied(old, labels, max(label_count(old), label_count(labels)))
-    saving = walk.saving(*_codes(part, labels, group) - _codes(part, old, group))
-    moved = group_sums(group[old], 1.0 * (start.settled & (labels != old)), len(saving))
+    before, after = _codes(part, old, group), _codes(part, labels, group)
+    saving = walk.saving(*after - before)
+    moved = group_sums(group[old], settled * (labels != old), len(saving))
     is_kept = saving > CHANGE_COST * group_sums(group) + NODE_COST * moved
+    is_kept |= after[1] < _ROUNDING * before[1]
     return np.where(is_kept[group[old]], labels, old)
 
 

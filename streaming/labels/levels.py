@@ -130,22 +130,26 @@ class Levels(list[Membership]):
         self._dropped = []
         return events, np.concatenate(tables), int(np.count_nonzero(account.moved))
 
-    def adopt(self, nodes: Indices, paths: Offsets, provisional: Flags, next_id: int) -> bool:
+    def adopt(
+        self, nodes: Indices, paths: Offsets, provisional: Flags, next_id: int, is_current: bool
+    ) -> bool:
         """As `Membership.adopt`, with a level for each column of `paths`.
 
         Returns whether they were of this kind of graph, and gave every node its labels.
         """
-        next_id, depth = max(next_id, int(paths.max(initial=-1)) + 1), paths.shape[1]
+        leaves, depth = self.leaves, paths.shape[1]
+        leaves.next_id = int(max(paths.max(initial=next_id - 1), leaves.given.max(initial=-1))) + 1
         del self[max(depth, self._least) :]
         while self.is_nested and len(self) < depth:
             self.add_level()
-        for height, level in reversed(list(enumerate(self))):
-            if height < depth:
-                ids = paths[:, -1 - height]
-            else:  # a parent for each leaf
-                ids = np.where(paths[:, -1] < 0, -1, next_id + ids_and_places(paths[:, -1])[1])
-                next_id = int(ids.max(initial=next_id - 1)) + 1
-            unplaced = level.adopt(nodes, ids, provisional, next_id)
+        if len(self) > depth:  # a cap needs a parent for each leaf
+            parents = np.int64(leaves.next_id) + ids_and_places(paths[:, 0])[1]
+            paths = np.column_stack([np.where(paths[:, 0] < 0, -1, parents), paths])
+            leaves.next_id = int(parents.max(initial=leaves.next_id - 1)) + 1
+        for level, ids in zip(self, paths.T[::-1], strict=False):
+            unplaced = level.adopt(nodes, ids, provisional, is_current)
+        if not self.is_nested:
+            leaves.changed = self._graph.total_weight  # the next review is whole
         self.find_parents()
         if len(unplaced):
             self.leaves.place(unplaced)
@@ -164,14 +168,10 @@ def path_table(paths: Any, leaves: Offsets) -> Offsets:
     table = np.full((len(leaves), len(rows[0]) if rows else 1), -1)
     table[leaves >= 0] = known = np.array(rows, np.int64).reshape(len(rows), table.shape[1])
     parents = np.column_stack([np.full(len(rows), -1), known[:, :-1]]).ravel()
-    places = ids_and_places(known.ravel())[1]
-    is_tree = (
-        known.min(initial=0) >= 0 and (parents[np.unique(places, True)[1]][places] == parents).all()
-    )
+    _, first, places = np.unique(known.ravel(), return_index=True, return_inverse=True)
+    is_tree = known.min(initial=0) >= 0 and (parents[first][places] == parents).all()
     if not is_tree or (table[:, -1] != leaves).any():
-        raise InputError(
-            "each path must end in its node's cluster, and each cluster have one parent"
-        )
+        raise InputError("each path must end in its node's cluster, and a cluster has one parent")
     return table
 
 

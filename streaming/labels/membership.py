@@ -15,6 +15,7 @@ from warmcut.streaming.labels.events import Account
 
 _UNNAMED = -1
 ABSENT = -2
+_ROUNDING = 1e-9
 _PER_NODE = ("provisional", "pinned", "founder", "touched", "unseen")
 _TOTALS = ("size", "settled_size", "founders", "mass", "inside", "settled_inside", "drift")
 _PER_CLUSTER = ("ids", "parent", *_TOTALS)
@@ -90,6 +91,11 @@ class Membership:
 
     def nodes_in(self, clusters: Flags) -> Indices:
         return np.flatnonzero(np.append(clusters, False).take(self.labels)).astype(np.int32)
+
+    def cuts(self) -> Floats:
+        """The weight that leaves each cluster."""
+        cuts = self.mass - 2 * self.inside
+        return np.asarray(cuts * ((self.size > 0) & (cuts > _ROUNDING * self.mass)))
 
     def modularity(self) -> float:
         alive = self.size > 0
@@ -220,21 +226,28 @@ class Membership:
         self.labels[:], self.size[:], self.founders[:] = -1, 0, 0
         self._tell(self._graph.everyone())
 
-    def adopt(self, nodes: Indices, ids: Offsets, provisional: Flags, next_id: int) -> Indices:
-        """Start over from these labels, all due for review. Returns the nodes that lack one."""
+    def adopt(self, nodes: Indices, ids: Offsets, provisional: Flags, is_current: bool) -> Indices:
+        """Start over from these labels. Returns the nodes that lack one.
+
+        What has changed since their epoch is known only if that `is_current`, the last one here.
+        """
+        earlier = self.ids, self.drift, self.settled_inside
         self.labels[:], self.settled[:], self.provisional[:] = -1, ABSENT, False
         self.ids, self.labels[nodes[ids >= 0]] = np.unique(ids[ids >= 0], return_inverse=True)
         self.settled[nodes[~provisional]] = self.labels[nodes[~provisional]]
         self.labels[self._graph.degree == 0] = -1
         self.provisional[nodes] = provisional & (self.labels[nodes] >= 0)
-        self.next_id = max(next_id, int(self.given.max(initial=-1)) + 1)
         self.founder[:] = (self.labels >= 0) & ~self.provisional
         count = len(self.ids)
         self.settled_size = group_sums(self.settled.clip(-1), None, count).astype(np.int32)
         self.settled_inside, self.parent = np.zeros(0), np.zeros(0, np.int32)
         self.recount()
-        self.drift, self.lately = group_sums(self.labels, self.unseen, count), 0.0
-        self.changed, self.touched[:] = self._graph.total_weight, local.CHANGED | local.LOST_AN_EDGE
+        self.drift, self.touched[:] = np.zeros(count), local.CHANGED | local.LOST_AN_EDGE
+        if is_current:
+            _, now, then = np.intersect1d(self.ids, earlier[0], return_indices=True)
+            self.drift[now], self.settled_inside[now] = earlier[1][then], earlier[2][then]
+        else:
+            self.unseen[:], self.changed, self.lately = 0, 0.0, 0.0
         self._tell(self._graph.everyone())
         self._take_given(nodes[self.pinned[nodes] & (self.labels[nodes] >= 0)])
         return np.flatnonzero((self.labels < 0) & (self._graph.degree > 0)).astype(np.int32)

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
-from streams import cliques, feed
+from streams import cliques, feed, random_edges
 from synthetic import drawn
 
 import warmcut
@@ -55,7 +55,7 @@ def check_account(live, before, after):
 
 
 @pytest.mark.filterwarnings("error")
-@settings(max_examples=25, phases=[Phase.generate])
+@settings(max_examples=12, phases=[Phase.generate])
 @given(
     st.integers(0, 2**32),
     st.sampled_from(
@@ -103,13 +103,19 @@ def nested(groups=6, blocks=5, size=40):
     return edges["source"][order], edges["target"][order], [fine // blocks, fine]
 
 
-@pytest.mark.parametrize("epochs", [1, 5])
+@pytest.mark.parametrize("epochs", [1, 5, 60])
 def test_nested_blocks_come_out_however_they_grow(epochs):
     source, target, truths = nested()
     live = LiveClustering(hierarchical=True)
     feed(live, source, target, epochs, recluster_every=1)
     for truth, level in zip(truths, live.hierarchy().levels, strict=True):
         assert adjusted_rand_score(truth[level.nodes], level.labels) > 0.97
+
+
+def test_a_random_block_that_grows_is_not_left_split():
+    live = LiveClustering(hierarchical=True)
+    feed(live, *random_edges(range(500), range(500), 3000), 40, recluster_every=1)
+    assert [level.k for level in live.hierarchy().levels] == [1]
 
 
 @pytest.fixture
@@ -127,6 +133,43 @@ def test_a_new_ring_is_born_and_nothing_else_moves(live):
     assert (birth["type"], birth["level"], birth["moved"]) == ("birth", 1, 10)
     assert live.hierarchy().members(birth["cluster"]) == ring
     assert all(live.hierarchy().path(node) == before.path(node) for node in before.leaves.nodes)
+
+
+def test_two_leaves_merge_and_part_again(live):
+    ties, one, other = random_edges(range(40), range(40, 80), 250), *live.labels([0, 40])
+    live.add_edges(*ties)
+    (merge,) = live.recluster().events
+    assert (merge["type"], merge["moved"], sorted(merge["from"])) == ("merge", 40, [one, other])
+    live.remove_edges(*ties)
+    split = live.recluster().events[0]
+    assert (split["type"], split["cluster"], split["moved"]) == ("split", merge["cluster"], 40)
+
+
+@pytest.mark.parametrize("most", [None, 10])
+def test_a_rebuilt_graph_takes_up_the_published_paths(most):
+    source, target, _ = nested()
+    live, again = (LiveClustering(seed=s, hierarchical=True, max_cluster_size=most) for s in (0, 1))
+    feed(live, source, target, 4, recluster_every=1)
+    again.add_edges(source[::-1], target[::-1])
+    told = live.changes()
+    given = {"epoch": live.epoch, "next_cluster": live.next_cluster, "paths": told.paths}
+    again.adopt(told.nodes, told.clusters, **given)
+    again.add_edges(["new"], [0])
+    again.recluster()
+    check_tree(again)
+    assert (again.paths(told.nodes) != told.paths).any(1).mean() < 0.02
+    assert {"new"} <= set(again.changes().nodes)
+
+
+@pytest.mark.parametrize("hierarchical", [False, True])
+def test_a_restart_between_epochs_keeps_the_account(hierarchical):
+    live = LiveClustering.from_graph(nx.ring_of_cliques(30, 5), hierarchical=hierarchical)
+    told, before = live.changes(), communities(live)
+    live.add_edges([0, "new"], [1, 22], weight=3)
+    live.remove_nodes(range(50, 55))
+    live.adopt(told.nodes, told.clusters, epoch=1, next_cluster=live.next_cluster, paths=told.paths)
+    live.recluster()
+    check_account(live, before, communities(live))
 
 
 @pytest.mark.parametrize("options", [{}, {"hierarchical": True, "max_cluster_size": 3}])

@@ -120,7 +120,7 @@ def test_the_plot_names_the_top_members(meetings, tmp_path, monkeypatch):
     command = "replay meetings.csv --time when --every 1d --communities table.csv --plot "
     assert CliRunner().invoke(main, command + "flows.svg --hierarchical").exit_code == 0
     assert pd.read_csv("table.csv")["top_members"][0] == r"$\a$, b, c"
-    assert all(text in Path("flows.svg").read_text() for text in (r"0: $\a$, b", "2020-01-09"))
+    assert all(text in Path("flows.svg").read_text() for text in (r"#0: $\a$, b", "2020-01-09"))
     assert "the extension must be" in CliRunner().invoke(main, command + "flows.txt").stderr
 
 
