@@ -1,54 +1,56 @@
 """Clustering from earlier labels: the most modularity, less a cost for each node that moves.
 
-A node pays a share of what the mean member of its cluster adds to the modularity. The cost falls
-as the labels fall behind the best partition in sight, so they never stick, and it rises with the
-number that move at once, so they never lurch. A split or a merge on which a fresh run agrees is no
-matter of luck, and costs next to nothing.
+Both are convex. Modularity counts for more as the labels fall behind the best partition in sight,
+so they never stick, and a move costs more as more nodes move at once, so they never lurch. A split
+or a merge on which a fresh run agrees is no matter of luck, and costs next to nothing.
 """
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from warmcut.core.base.adjacency import Adjacency
 from warmcut.core.base.arrays import Flags, Floats, Indices, Offsets
+from warmcut.core.base.cuts import weight_kept
 from warmcut.core.base.groups import group_sums, label_count, lift, renumber
-from warmcut.core.base.noise import shuffled
 from warmcut.core.base.units import in_own_units
 from warmcut.core.community.leiden import leiden_iteration
 from warmcut.core.community.level import Level, Random
 from warmcut.core.community.merge import absorb_small, connect, small_components
-from warmcut.core.community.moves import Partition, Rules, move_nodes
+from warmcut.core.community.moves import Rules
 from warmcut.core.community.objective import Objective
 from warmcut.core.community.overlap import Overlap
 from warmcut.core.community.scores import ids_and_places
 from warmcut.core.methods.compressive import FREE_WORK, compressive
 from warmcut.core.methods.fixed_k import Found
+from warmcut.core.methods.held import Held, modularity
 from warmcut.core.methods.options import MethodOptions
 
 # What a move costs, as a share of the modularity that the mean member of the cluster adds.
 COST = 0.13
-# Beyond this share of the modularity behind the best partition, the cost falls in proportion.
+# Beyond this share behind the best partition, modularity counts by the cube of how far.
 SLACK = 0.015
+# When this share of the nodes move at once each pays double, and so on by the square.
+LURCH = 0.15
 # Labels this close to a fresh run's are not worth a search.
 CLOSE = 0.005
-# Nothing says what has changed since the user's own labels. So this is close for those, and while
-# they are, a move costs this many times as much.
-PATIENT_CLOSE, PATIENCE = 0.03, 3
-# When this share of the nodes move at once, each pays double.
-LURCH = 0.15
 # Two sets of nodes are the same if they share this much of their volume.
 SAME = 0.9
 # Clusters that are the same as a fresh run's part or unite when the weight between them is this
 # share below or above what chance would put there.
 MARGIN = 0.03
+# Nothing says what has changed since the user's own labels, so they yield only to evidence this
+# many times as strong: a gain of so many edges, or of one part in so many of a node's weight.
+PATIENCE = 3
 # A graph of which this share has changed owes nothing to its earlier resolution.
 NEW_GRAPH = 0.25
 # A normalized cut is far cleaner than one that is this many times as large.
 CLEANER = 1.5
 # A graph is searched again until `FREE_WORK` entries have been visited, and at most this often.
 MOST_ROUNDS = 3
+MOST_PRICES = 4
 
 
 class Start(NamedTuple):
@@ -96,47 +98,40 @@ def recluster(
         return components, Objective.modularity(level.volume, start.resolution)
 
     rules = _steady(level, start, fresh, options) if k else rules
-    is_forced = rules.objective.penalty > options.resolution / level.volume  # by too high a k
-    held, is_clear = _Held.at(level, start, proposal, rules.objective, is_forced)
-    first, proposal = (held.with_k(each, proposal, k, rules) for each in (start.labels, proposal))
+    rules, patience = _patience(level, start, proposal, rules, options) if patient else (rules, 0.0)
+    objective = rules.objective
+    cost, is_cheap, is_clear = _costs(level, start, proposal, objective, options, patience)
+    held = Held(level, start.labels, cost, start.pinned)
 
-    def whole(labels: Indices) -> Indices:
-        least = options.min_cluster_size
-        return start.continued_by(connected(level, labels, start.pinned, least, rules))
+    def fitted(labels: Indices) -> Indices:
+        return held.with_k(np.where(start.pinned, start.labels, labels), proposal, k, rules)
 
-    labels, proposals = held.move(first, rules, rng), [proposal]
-    labels = whole(labels) if k else labels
-    present, best = (held.modularity(each, rules.objective) for each in (labels, proposal))
-    is_close = present >= best - (PATIENT_CLOSE if patient else CLOSE) * abs(best)
-    rounds = (
-        0 if is_clear or is_close else min(max(FREE_WORK // max(level.entries, 1), 1), MOST_ROUNDS)
-    )
-    proposals += [
-        held.with_pins(leiden_iteration(level, labels, rules, rng), proposal, k, rules)
-        for _ in range(rounds)
+    first, proposal = fitted(start.labels), fitted(proposal)
+    labels = _whole(held, held.move(first, rules, rng), rules)
+    best = modularity(level, proposal, objective)
+    behind = best - modularity(level, labels, objective)
+    is_close = patience or behind <= CLOSE * abs(best)
+    rounds = min(max(FREE_WORK // max(level.entries, 1), 1), MOST_ROUNDS)
+    others = [
+        fitted(start.continued_by(leiden_iteration(level, labels, rules, rng)))
+        for _ in range(0 if is_clear or is_close else options.iterations or rounds)
     ]
-    if patient and is_close and (k or not is_clear):
-        held, labels = replace(held, cost=PATIENCE * held.cost), first
-    else:
-        held = held.discounted(labels, proposals, rules.objective)
-    outcomes = [labels]
-    for _ in range(rounds):
-        outcomes.append(leiden_iteration(held, outcomes[-1], rules, rng))
-    labels = outcomes[-1]
-    outcomes += [each for other in proposals for each in held.mixtures(labels, other, rules, rng)]
+    best = max([best, *(modularity(level, each, objective) for each in others)])
+    # Without this cost, spare clusters would hop from one light node to the next.
+    founding = float(cost.mean()) / COST if k else 0.0
+    share, slack = ((cost > 0) & ~is_cheap) / level.n, max(SLACK * abs(best), patience * behind)
+    labels = _Goal(held, share, rules, best, slack, founding).mix([labels, proposal, *others], rng)
     if k is None:
-        return whole(max(outcomes, key=lambda each: held.merit(each, rules))), rules.objective
+        labels = connected(level, labels, start.pinned, options.min_cluster_size, rules)
+        return start.continued_by(labels), objective
 
-    # A loose piece must join another cluster, which may lose what its outcome had gained.
-    proposal = whole(proposal)
-    outcomes = [whole(each) for each in outcomes] + [proposal] * (not is_close)
-    labels = max(outcomes, key=lambda each: held.merit(each, rules))
     # Where little is cut, modularity hardly tells a right cut from a wrong one.
     unpinned = _freed(level, labels, start.pinned, rules)  # what the pins cut is no one's fault
-    ours, theirs = (held.modularity(each, rules.objective) for each in (unpinned, proposal))
-    if (fresh.chosen_by == "gap" or theirs > ours) and _is_cleaner(level, proposal, unpinned):
-        return proposal, fresh.rules.objective
-    return labels, rules.objective
+    ours, theirs = (modularity(level, each, objective) for each in (unpinned, proposal))
+    is_better = fresh.chosen_by == "gap" or theirs > ours
+    if is_better and _is_cleaner(level, proposal, unpinned, PATIENCE if patient else 1):
+        labels, objective = _whole(held, proposal, rules), fresh.rules.objective
+    return start.continued_by(labels), objective
 
 
 def connected(level: Level, labels: Indices, pinned: Flags, least: int, rules: Rules) -> Indices:
@@ -169,9 +164,8 @@ def solve_from(
             in_own_units(graph if len(linked) == graph.n else graph.subgraph(linked))
         )
         ids, places = ids_and_places(given[linked])
-        labels, _ = recluster(
-            level, Start(places, places >= 0, pinned[linked] >= 0), options, patient=True
-        )
+        start = Start(places, places >= 0, pinned[linked] >= 0, options.resolution)
+        labels, _ = recluster(level, start, options, patient=True)
         is_new = labels >= len(ids)
         found[linked[is_new]] = np.int64(first_new) + renumber(labels[is_new])
         found[linked[~is_new]] = ids[labels[~is_new]]
@@ -179,122 +173,106 @@ def solve_from(
 
 
 @dataclass(frozen=True)
-class _Held:
-    """A level whose nodes pay `cost` to be anywhere but in their `previous` cluster.
+class _Goal:
+    """The rule, for the nodes of a `held` level."""
 
-    Its groups never span two of those, and its moves leave the clusters' numbers alone.
-    """
+    held: Held
+    share: Floats  # what each node adds to a lurch
+    rules: Rules
+    best: float  # the highest modularity in sight
+    slack: float
+    founding: float  # the cost of a new cluster
 
-    level: Level
-    previous: Indices
-    cost: Floats
-    pinned: Flags
+    def judge(self, labels: Indices) -> tuple[float, float]:
+        """What `labels` lose, and their price: the factor on the cost of one more move."""
+        held = self.held
+        moved = (labels != held.previous) & (held.cost > 0)
+        lurch = (self.share[moved].sum() / LURCH) ** 2
+        founded = self.founding and len(np.setdiff1d(labels[moved], held.previous[~moved]))
+        paid = held.cost[moved].sum() * (1 + lurch) + self.founding * founded
+        behind = self.best - modularity(held.level, labels, self.rules.objective)
+        over = max(behind / self.slack, 1) if self.slack else 1
+        lost = min(behind, self.slack) + self.slack * (over**4 - 1) / 4
+        return lost + 2 * paid / held.level.volume, (1 + 3 * lurch) / over**3
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.level, name)
+    def mix(self, partitions: list[Indices], rng: Random) -> Indices:
+        """The best mixture of the present labels, which come first, and of some others.
 
-    @classmethod
-    def at(
-        cls, level: Level, start: Start, fresh: Indices, objective: Objective, is_forced: bool
-    ) -> tuple["_Held", bool]:
-        """Also whether the `fresh` clusters are those of `start`, but for splits and merges."""
-        clusters, size = level.quotient(start.labels), group_sums(start.labels)
-        mass, penalty = clusters.mass, objective.penalty
-        inside = (group_sums(start.labels, level.graph.degree) - clusters.graph.degree) / 2
-        cost = switching_costs(inside, mass, size, penalty)
-        margin = np.minimum(cost, MARGIN * penalty * mass**2 / 2 / size.clip(1))
-
-        old, new, cell = Overlap.of(start.labels, fresh)
-        shared, fresh_mass = group_sums(cell, level.mass), group_sums(fresh, level.mass)
-        agreed = shared >= SAME * np.minimum(mass[old], fresh_mass[new])
-        agreed &= (group_sums(old, shared * agreed) >= SAME * mass)[old] & (
-            group_sums(new, shared * agreed) >= SAME * fresh_mass
-        )[new]
-        # A pin may give a whole cluster another number, which is no split or merge.
-        regrouped = (old != new) & (shared < SAME * np.maximum(mass[old], fresh_mass[new]))
-        is_cheap = agreed & regrouped & (not is_forced)
-        costs = np.where(is_cheap, margin[old], cost[old])[cell] * start.settled
-        is_clear = shared[agreed].sum() >= SAME * level.volume and start.settled.mean() >= SAME
-        return cls(level, start.labels, costs, start.pinned), bool(is_clear)
-
-    def move(self, labels: Indices, rules: Rules, rng: Random | None = None) -> Indices:
-        level, spare = self.level, min(label_count(labels), self.level.n) * rules.may_found
-        partition = Partition.of(level, labels.copy(), rules.objective, spare)
-        beyond_any_gain = 2 * level.volume * (1 + rules.objective.penalty * level.volume)
-        cost = np.where(self.pinned, beyond_any_gain, self.cost)
-        order = shuffled(level.n, rng) if rng else level.singletons()
-        move_nodes(
-            level, partition, rules._replace(previous=self.previous, switching_cost=cost), order
+        The cells that they cut move as wholes, and then single nodes do.
+        """
+        held, rules = self.held, self.rules
+        cells = reduce(_cells, partitions[1:], held.movable(partitions[0]))
+        cells = held.level.components_within(cells)
+        coarse = replace(
+            self, held=held.contract(cells, cells)[0], share=group_sums(cells, self.share)
         )
-        return partition.labels
-
-    def refine(self, labels: Indices, objective: Objective, rng: Random) -> Indices:
-        return self.level.refine(self._cells(labels), objective, rng)
-
-    def contract(self, groups: Indices, labels: Indices) -> tuple["_Held", Indices]:
-        cost = group_sums(groups, self.cost)
-        pinned = group_sums(groups[self.pinned], None, len(cost)) > 0
-        coarse = _Held(self.level.quotient(groups), lift(self.previous, groups), cost, pinned)
-        return coarse, lift(labels, groups)
-
-    def merit(self, labels: Indices, rules: Rules) -> float:
-        moved = (labels != self.previous) & (self.cost > 0)
-        paid = self.cost[moved].sum() * (1 + moved.mean() / LURCH)
-        if not rules.may_empty:  # or spare clusters would hop from one light node to the next
-            paid += (
-                len(np.setdiff1d(labels[moved], self.previous[~moved])) * self.cost.mean() / COST
-            )
-        return float(self.modularity(labels, rules.objective) - 2 * paid / self.level.volume)
-
-    def discounted(self, labels: Indices, others: list[Indices], objective: Objective) -> "_Held":
-        """With costs that fall as `labels` fall behind the best of the `others`."""
-        best = max(self.modularity(each, objective) for each in others)
-        behind, slack = best - self.modularity(labels, objective), SLACK * abs(best)
-        return replace(self, cost=self.cost * (slack / behind)) if behind > slack else self
-
-    def mixtures(self, one: Indices, other: Indices, rules: Rules, rng: Random) -> list[Indices]:
-        """Each partition with the best of the other. The cells that they cut move as wholes."""
-        cells = self.level.components_within(Overlap.of(self._cells(one), other).cell)
-        coarse = self.contract(cells, one)[0]
-        found = (leiden_iteration(coarse, lift(each, cells), rules, rng) for each in (one, other))
-        return [self.move(each[cells], rules) for each in found]
-
-    def with_pins(self, labels: Indices, fresh: Indices, k: int | None, rules: Rules) -> Indices:
-        """Any partition, in the numbers of `previous` and with the pinned nodes put back."""
-        labels = Start(self.previous, self.cost > 0, self.pinned).continued_by(labels)
-        return self.with_k(np.where(self.pinned, self.previous, labels), fresh, k, rules)
-
-    def with_k(self, labels: Indices, fresh: Indices, k: int | None, rules: Rules) -> Indices:
-        """Exactly k clusters: the lightest join others, or the loosest parts become new ones."""
-        mass = group_sums(labels, self.level.mass)
-        if k is None or (count := np.count_nonzero(mass)) == k:
-            return labels
-        if count > k:
-            is_pinned = group_sums(labels[self.pinned], None, len(mass)) > 0
-            kept = np.lexsort((-mass, ~is_pinned))[:k]
-            owner = np.full(len(mass), kept[mass[kept].argmin()], np.int32)
-            owner[kept] = kept
-            clusters = self.level.quotient(labels)
-            stay = _Held(clusters, owner, np.zeros(len(mass)), owner == clusters.singletons())
-            return np.asarray(stay.move(owner, rules)[labels])
-        for cells in Overlap.of(self._cells(labels), fresh).cell, self.level.singletons():
-            parts, owner = self.contract(cells, labels)
-            by_size = np.lexsort((parts.mass, parts.pinned)).astype(np.int32)
-            may_leave = ~parts.pinned & (lift(by_size, owner[by_size])[owner] != parts.singletons())
-            if np.count_nonzero(may_leave) >= k - count:
+        starts = [_whole(coarse.held, lift(each, cells), rules) for each in partitions]
+        outcomes, price = list(starts), coarse.judge(starts[0])[1]
+        # Moves know only fixed costs. So look for the price that is right for its own outcome.
+        for _ in range(MOST_PRICES):
+            priced = coarse.held.times(price)
+            found = (leiden_iteration(priced, each, rules, rng) for each in starts)
+            outcomes.append(min((_whole(priced, each, rules) for each in found), key=coarse.judge))
+            if 0.8 < (ratio := coarse.judge(outcomes[-1])[1] / price) < 1.25:
                 break
-        apart = rules.objective.penalty * parts.mass * (mass[owner] - parts.mass)
-        gain = np.where(may_leave, apart - parts.graph.degree - parts.cost, -np.inf)
-        leaving = np.argsort(-gain, kind="stable")[: min(k - count, np.count_nonzero(may_leave))]
-        owner[leaving] = max(len(mass), label_count(self.previous)) + np.arange(len(leaving))
-        return np.asarray(owner[cells])
+            price *= ratio**0.5
+        best = min(outcomes, key=coarse.judge)
+        loss, price = coarse.judge(best)
+        moved = _whole(held, held.times(price).move(best[cells], rules), rules)
+        return moved if self.judge(moved)[0] < loss else np.asarray(best[cells])
 
-    def _cells(self, labels: Indices) -> Indices:
-        """Nodes that may move as one. Pinned nodes are apart, so that they hold no others back."""
-        return Overlap.of(2 * self.previous + self.pinned, labels).cell
 
-    def modularity(self, labels: Indices, objective: Objective) -> float:
-        return self.level.quotient(labels).modularity(objective)
+def _cells(one: Indices, other: Indices) -> Indices:
+    return Overlap.of(one, other).cell
+
+
+def _whole(held: Held, labels: Indices, rules: Rules) -> Indices:
+    """Under a given k a loose piece must join another cluster, which may lose what it gained."""
+    if rules.may_empty:
+        return labels
+    labels = connected(held.level, labels, held.pinned, 1, rules)
+    return Start(held.previous, held.cost > 0, held.pinned).continued_by(labels)
+
+
+def _costs(
+    level: Level,
+    start: Start,
+    fresh: Indices,
+    objective: Objective,
+    options: MethodOptions,
+    patience: float,
+) -> tuple[Floats, Flags, bool]:
+    """What each node pays to move, and whether that is only the margin of a split or a merge.
+
+    Also whether the `fresh` clusters are those of `start`, but for such splits and merges.
+    """
+    labels, penalty = start.labels, objective.penalty
+    size, mass = group_sums(labels).clip(1), group_sums(labels, level.mass)
+    inside = group_sums(labels, weight_kept(level.graph, labels)) / 2
+    cost = switching_costs(inside, mass, size, penalty)[labels]
+    chance = (penalty * mass**2 / 2 / size)[labels]
+
+    old, new, cell = Overlap.of(labels, fresh)
+    shared, fresh_mass = group_sums(cell, level.mass), group_sums(fresh, level.mass)
+    agreed = shared >= SAME * np.minimum(mass[old], fresh_mass[new])
+    agreed &= (group_sums(old, shared * agreed) >= SAME * mass)[old] & (
+        group_sums(new, shared * agreed) >= SAME * fresh_mass
+    )[new]
+    # A pin may give a whole cluster another number, which is no split or merge.
+    regrouped = (old != new) & (shared < SAME * np.maximum(mass[old], fresh_mass[new]))
+    is_forced = penalty > options.resolution / level.volume  # by too high a k
+    is_cheap = (agreed & regrouped & (not is_forced))[cell]
+    margin = MARGIN * chance
+    if patience:  # a node that a fresh run leaves where it is cannot gain enough
+        cost += patience * (cost + level.mass / np.where(fresh == labels, 1, PATIENCE))
+        edges = PATIENCE * level.volume / max(level.entries, 1) / group_sums(cell)[cell]
+        margin += patience * np.maximum(chance / 2, edges)
+    is_clear = shared[agreed].sum() >= SAME * level.volume and start.settled.mean() >= SAME
+    return (
+        np.where(is_cheap, np.minimum(cost, margin), cost) * start.settled,
+        is_cheap,
+        bool(is_clear),
+    )
 
 
 def _fresh(level: Level, options: MethodOptions) -> Found:
@@ -320,18 +298,44 @@ def _steady(level: Level, start: Start, fresh: Found, options: MethodOptions) ->
     clusters with a far cleaner cut."""
     penalty, earlier = fresh.rules.objective.penalty, start.resolution / level.volume
     if not fresh.is_modular:
-        if start.changed >= 1 or _is_cleaner(level, fresh.labels, start.labels):
+        if start.settled.mean() < 1 / 2 or _is_cleaner(level, fresh.labels, start.labels):
             return fresh.rules
         penalty = earlier
     penalty += (earlier - penalty) * max(1 - start.changed / NEW_GRAPH, 0)
     return fresh.rules._replace(objective=Objective(False, float(penalty)))
 
 
-def _is_cleaner(level: Level, labels: Indices, others: Indices) -> bool:
-    """Whether their cut is far cleaner, and not by islands that happen to make up the number."""
+def _patience(
+    level: Level, start: Start, fresh: Indices, rules: Rules, options: MethodOptions
+) -> tuple[Rules, float]:
+    """How far the user's labels hold, from 0 to 1, and the rules that suit them.
+
+    They hold wholly up to twice the slack behind the `fresh` ones, and not at three times. Under a
+    given k, runs differ by far more, and may judge by another resolution or by the normalized cut.
+    There they also hold further behind, unless they are stale: a search from them gains as much.
+    """
+
+    def patience(rules: Rules, others: Indices, times: float = 1) -> float:
+        ours, best = (modularity(level, each, rules.objective) for each in (start.labels, others))
+        return min(max(3 - (best - ours) / abs(best or 1) / (times * SLACK), 0), 1)
+
+    held, own = patience(rules, fresh), np.count_nonzero(group_sums(start.labels))
+    if held == 1 or own != options.k:
+        return rules, held
+    resolution, choices = options.resolution, [(rules, held)]
+    if _is_cleaner(level, start.labels, fresh):
+        resolution = level.quotient(renumber(start.labels)).relative_cut() / own
+    for each in rules, rules._replace(objective=Objective.modularity(level.volume, resolution)):
+        searched = leiden_iteration(level, start.labels, each, np.random.default_rng(options.seed))
+        choices.append((each, min(patience(each, searched), patience(each, fresh, PATIENCE))))
+    return max(choices, key=lambda choice: choice[1])
+
+
+def _is_cleaner(level: Level, labels: Indices, others: Indices, times: float = 1) -> bool:
+    """Whether they cut little and far less, and are not mostly islands that make up the number."""
     clusters, rivals = (level.quotient(renumber(each)) for each in (labels, others))
-    is_cleaner = CLEANER * clusters.relative_cut() < rivals.relative_cut()
-    return is_cleaner and not small_components(clusters, clusters.n).any()
+    is_cleaner = clusters.relative_cut() < min(rivals.relative_cut() / CLEANER / times, 1)
+    return bool(is_cleaner and small_components(clusters, clusters.n).mean() < 1 / 2)
 
 
 def _placed(level: Level, start: Start, resolution: float) -> Start:
@@ -349,4 +353,4 @@ def _freed(level: Level, labels: Indices, free: Flags, rules: Rules) -> Indices:
     """The labels after moves of the `free` nodes alone, at no cost."""
     if not free.any():
         return labels
-    return _Held(level, labels, np.zeros(level.n), ~free).move(labels, rules)
+    return Held(level, labels, np.zeros(level.n), ~free).move(labels, rules)

@@ -1,5 +1,6 @@
 """The user's own labels, `initial` and `pinned`, through every entry point."""
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -40,6 +41,17 @@ def test_a_few_more_edges_move_few_nodes_and_keep_the_ids(run, k):
     initial = {node: 100 + 3 * cluster for node, cluster in first.to_dict().items()}
     result = run({"source": source, "target": target}, k, initial=initial)
     assert np.mean([result[node] != initial[node] for node in initial]) <= 0.005
+
+
+@pytest.mark.parametrize("k", [None, 2, 3, 7, 25])
+def test_the_luck_of_another_run_moves_no_one_and_a_new_leaf_only_joins(k):
+    """Runs on this graph differ by more modularity than the labels may ever fall behind."""
+    graph = nx.random_geometric_graph(600, 0.075, seed=0)
+    first = warmcut.cluster(graph, k).to_dict()
+    graph.add_edge(0, 600)
+    for seed in range(4):
+        for run in warmcut.cluster, live:
+            assert run(graph, k, initial=first, seed=seed).to_dict() == first | {600: first[0]}
 
 
 @everywhere
