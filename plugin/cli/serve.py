@@ -8,7 +8,7 @@ import click
 
 from warmcut.adapters.options import GraphOptions
 from warmcut.adapters.times import UNITS
-from warmcut.cli.options import bundle, graph_options, live_method_options, span
+from warmcut.cli.options import bundle, graph_options, hierarchy_options, live_method_options, span
 from warmcut.cli.service_options import (
     ConfiguredCommand,
     KafkaOptions,
@@ -32,6 +32,8 @@ class ServeOptions:
     labels_topic: str
     state: Path | None
     method: MethodOptions
+    hierarchical: bool
+    max_cluster_size: int | None
     window: str | None
     format: str
     fields: Pairs
@@ -73,6 +75,7 @@ _serve_options = bundle(
     ),
     click.option("--group", help="The consumer group for lag tools.  [default: warmcut-LABELS]"),
     live_method_options,
+    hierarchy_options,
     click.option(
         "--window", callback=span, metavar="SPAN", help="Keep only recent edges: 90, 15m, 12h, 7d."
     ),

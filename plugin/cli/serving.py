@@ -55,7 +55,11 @@ def serve(
         **others,
     )
     own = LiveSettings(**vars(meaning), window=options.window, text_ids=True, method=options.method)
-    live = LiveClustering(**own.keywords())
+    nesting: dict[str, Any] = {
+        "hierarchical": options.hierarchical,
+        "max_cluster_size": options.max_cluster_size,
+    }
+    live = LiveClustering(**own.keywords() | nesting)
     logins = {**settings.broker.options, **settings.registry, **databases.secrets()}
     secrets = Secrets(logins | {"backup": settings.backup})
     with hiding(secrets):

@@ -116,7 +116,7 @@ class _Screen:
             if event["type"] == "epoch":
                 self._print(event)
                 self._shown = event["edge_offsets"]
-            elif event["epoch"] > 1:
+            elif event["epoch"] > 1 and event["type"] != "change":
                 self._events.append(f"{event['type']} of {event['cluster']}")
         return all(self._shown.get(str(p), 0) >= offset for p, offset in offsets.items())
 

@@ -8,11 +8,12 @@ publishing; records that only the graph holds are read again for their rejection
 import time
 import uuid
 from collections.abc import Callable
+from functools import partial
 
 from msgspec.structs import replace
 
 from warmcut.adapters.options import node_text
-from warmcut.core.base.errors import Option
+from warmcut.core.base.errors import InputError, Option
 from warmcut.streaming.service.checkpoints import Checkpoints, ServiceState
 from warmcut.streaming.service.errors import ServiceError, TopicsChanged
 from warmcut.streaming.service.kafka import source
@@ -263,7 +264,8 @@ class Recovery:
         was_recreated = (known and known[0] != topic_id) or not any(published.ends.values())
         if live.epoch and len(live) and (was_recreated or any(first.values())):
             own = live.clustering()
-            labels = labels_of(own.nodes, own.labels, progress.epoch, provisional=False)
+            paths = live.paths(own.nodes) if live.settings.hierarchical else None
+            labels = labels_of(own.nodes, own.labels, progress.epoch, False, paths)
             lost = [label for label in labels if node_text(label.node).encode() not in held]
         moved = [held[key] for key in dict.fromkeys(k for keys in strays.values() for k in keys)]
         if lost or moved:
@@ -285,7 +287,8 @@ class Recovery:
         return replace(progress, offsets=held)
 
     def _adopt(self, labels: list[Label], progress: ProgressRecord) -> None:
-        self._state.live.adopt(
+        adopt = partial(
+            self._state.live.adopt,
             [label.node for label in labels],
             [label.cluster for label in labels],
             provisional=[label.provisional for label in labels],
@@ -293,6 +296,11 @@ class Recovery:
             next_cluster=progress.next_cluster,
             settled=progress.settled,
         )
+        has_paths = any(label.path for label in labels)
+        try:
+            adopt(paths=[label.path or [] for label in labels] if has_paths else None)
+        except InputError:  # some were mended from an older state, with another tree
+            adopt()
 
 
 def _distance(start: PartitionOffsets, end: PartitionOffsets) -> int:

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from msgspec.structs import replace
 
 from warmcut.adapters.options import node_text
+from warmcut.streaming.labels.events import Event
 from warmcut.streaming.service.checkpoints import Checkpoints, ServiceState
 from warmcut.streaming.service.http.metrics import Monitor
 from warmcut.streaming.service.kafka.broker import Broker
@@ -121,10 +122,16 @@ class Session:
             "time": round(time.time(), 3),
             "seconds": round(time.monotonic() - began, 4),
         }
-        labels = labels_of(changes.nodes, changes.clusters, self._live.epoch, provisional=False)
+        labels = labels_of(changes.nodes, changes.clusters, self._live.epoch, False, changes.paths)
         self._labelled, self._has_news = len(self._live), False
         self._owes_epoch = self._source.backlog
-        return Update(labels, changes.gone, events=list(events), epoch=closing)
+        rows = self._change_events()
+        return Update(labels, changes.gone, events=list(events), changes=rows, epoch=closing)
+
+    def _change_events(self) -> list[Event]:
+        table, head = self._live.changed_clusters(), {"type": "change", "epoch": self._live.epoch}
+        rows = table if self._live.settings.hierarchical else table.drop_columns("level")
+        return [head | row for row in rows.to_pylist()]
 
     def _publish_between_epochs(self) -> None:
         """Publish the first labels of new nodes, unless a backlog would soon overtake them."""
@@ -133,7 +140,7 @@ class Session:
         if not self._source.backlog and now - self._last_arrivals >= _ARRIVALS_SECONDS:
             new = self._live.arrivals()
             self._labelled, self._last_arrivals = len(self._live), now
-            update.labels = labels_of(new.nodes, new.clusters, self._live.epoch, provisional=True)
+            update.labels = labels_of(new.nodes, new.clusters, self._live.epoch, True, new.paths)
             update.gone = new.gone
             is_due |= bool(new or self._rejections)
         if is_due or len(self._rejections) >= _MOST_REJECTIONS:

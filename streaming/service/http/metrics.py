@@ -11,6 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from warmcut.streaming.labels.events import Event
 from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.checkpoints import Checkpoints
+from warmcut.streaming.service.http.ranking import Ranking
 from warmcut.streaming.service.kafka.publisher import Update
 from warmcut.streaming.service.kafka.start import PartitionOffsets
 from warmcut.streaming.service.records.decoder import Decoded
@@ -19,7 +20,6 @@ _RATE_SECONDS = 2.0
 _READY_SECONDS = 20.0
 _KNOWN_SECONDS = 5.0  # for which the ends of the edges topic are taken to be known
 _EPOCHS_KEPT = 240
-_EVENTS_KEPT = 30
 
 _COUNTERS = {
     "records": "Records read from the edges topic",
@@ -47,7 +47,8 @@ class Monitor:
         self._goal: tuple[float, PartitionOffsets] | None = None
         self.edges_per_second = 0.0
         self.epochs: deque[Event] = deque(maxlen=_EPOCHS_KEPT)
-        self.events: deque[Event] = deque(maxlen=_EVENTS_KEPT)
+        self.events = Ranking(lambda event: event["moved"], _EPOCHS_KEPT)
+        self.changes = Ranking(lambda row: row["joined"] + row["left"], _EPOCHS_KEPT)
         self._checkpoints = checkpoints
         self._polled: float | None = None
         self._committed = 0.0
@@ -97,7 +98,8 @@ class Monitor:
         self._committed = time.time()
         self.counts["rejected_records"] += len(update.rejections)
         self.counts["labels_published"] += len(update.labels) + len(update.gone)
-        self.events.extend(update.events)
+        self.events.add_epoch(update.events)
+        self.changes.add_epoch(update.changes)
         if update.epoch:
             self.epochs.append(update.epoch)
 

@@ -15,9 +15,9 @@ from warmcut.streaming.service.http.queries import Query, QueryError
 
 _TEMPLATE = Template((files(__package__) / "status.html").read_text("utf-8"))
 _CLUSTERS_SHOWN = 20
-_EVENTS_SHOWN = 20
 _MEMBERS_SHOWN = 100
 _WIDTH, _HEIGHT = 400, 90
+_CHANGE_HEADS = "Epoch", "Cluster", "Nodes", "Joined", "Left", "Weight inside"
 
 
 def status_page(monitor: Monitor, query: Query) -> bytes:
@@ -44,7 +44,8 @@ def status_page(monitor: Monitor, query: Query) -> bytes:
         quality=_chart(epochs, "modularity", ".3f"),
         churn=_chart(epochs, "churn", ".1%"),
         sizes=_sizes(monitor.live.sizes()),
-        events=_table(["Epoch", "Event"], map(_event, list(monitor.events)[::-1][:_EVENTS_SHOWN])),
+        events=_table(["Epoch", "Event", "Nodes", "Moved"], map(_event, monitor.events.top())),
+        changes=_table(_CHANGE_HEADS, map(_change, monitor.changes.top())),
     ).encode()
 
 
@@ -55,15 +56,20 @@ def _answer(live: LiveClustering, query: Query) -> str:
             rows = map(_similar_row, queries.similar(live, query)["similar"])
             node, cluster = _link("node", found["node"]), _link("cluster", found["cluster"])
             table = _table(["Similar node", "Cluster", "Similarity"], rows)
-            return f"<p>{node} is in cluster {cluster}.</p>{table}"
+            return f"<p>{node} is in cluster {cluster}{_within(found)}.</p>{table}"
         if "cluster" in query:
             found = queries.members(live, {"limit": str(_MEMBERS_SHOWN), **query})
             nodes = ", ".join(_link("node", node) for node in found["members"])
             more = ", …" if found["size"] > len(found["members"]) else ""
-            return f"<p>Cluster {found['cluster']} has {found['size']:,} nodes: {nodes}{more}</p>"
+            name = f"Cluster {found['cluster']}{_within(found)}"
+            return f"<p>{name} has {found['size']:,} nodes: {nodes}{more}</p>"
     except QueryError as error:
         return f"<p>{escape(str(error))}</p>"
     return ""
+
+
+def _within(found: dict[str, Any]) -> str:
+    return "".join(f" in {_link('cluster', above)}" for above in found.get("path", [])[-2::-1])
 
 
 def _similar_row(near: dict[str, Any]) -> list[str]:
@@ -102,7 +108,13 @@ def _event(event: Event) -> list[str]:
     for word in event.keys() & {"from", "into"}:
         others = (_link("cluster", cluster) for cluster in event[word][:_CLUSTERS_SHOWN])
         what += f" {word} {', '.join(others)}"
-    return [str(event["epoch"]), f"{what} ({event['size']:,} nodes)"]
+    return [str(event["epoch"]), what, f"{event['size']:,}", f"{event['moved']:,}"]
+
+
+def _change(row: Event) -> list[str]:
+    counts = (f"{row[name]:,}" for name in ("size", "joined", "left"))
+    cluster = _link("cluster", row["cluster"])
+    return [str(row["epoch"]), cluster, *counts, f"{row['weight_change']:+,.6g}"]
 
 
 def _link(kind: str, name: object) -> str:

@@ -50,7 +50,8 @@ def _status(monitor: Monitor, _: Query) -> _Answer:
         "sizes": monitor.live.sizes(),
     }
     now |= {"role": monitor.role} if monitor.role else {}
-    recent = {"epochs": list(monitor.epochs), "events": list(monitor.events)}
+    recent = {"epochs": list(monitor.epochs), "events": monitor.events.top()}
+    recent["changes"] = monitor.changes.top()
     return _json(asdict(monitor.live.stats()) | now | recent)
 
 

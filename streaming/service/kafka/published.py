@@ -25,13 +25,22 @@ class Label(msgspec.Struct, omit_defaults=True, gc=False):
     cluster: Annotated[int, msgspec.Meta(ge=-1, le=2**62)]
     epoch: int
     provisional: bool = False
+    path: list[int] | None = None
+    """In a hierarchy, its clusters, coarsest first."""
 
 
 def labels_of(
-    nodes: Iterable[Any], clusters: NDArray[Any], epoch: int, provisional: bool
+    nodes: Iterable[Any],
+    clusters: NDArray[Any],
+    epoch: int,
+    provisional: bool,
+    paths: NDArray[Any] | None = None,
 ) -> list[Label]:
     pairs = zip(nodes, clusters.tolist(), strict=True)
-    return [Label(node, cluster, epoch, provisional) for node, cluster in pairs]
+    labels = [Label(node, cluster, epoch, provisional) for node, cluster in pairs]
+    for label, path in zip(labels, [] if paths is None else paths.tolist(), strict=False):
+        label.path = path if label.cluster >= 0 else []
+    return labels
 
 
 _decode_label = msgspec.json.Decoder(Label).decode

@@ -33,6 +33,8 @@ class Update:
     gone: Sequence[Hashable] = ()
     rejections: Sequence[Rejection] = ()
     events: list[Event] = field(default_factory=list)
+    changes: Sequence[Event] = ()
+    """The rows of the epoch's table of changed clusters."""
     strays: Mapping[int, Sequence[bytes | None]] = field(default_factory=dict)
     """By partition of the labels topic, the keys that it holds but which now belong in another."""
     epoch: Event | None = None
@@ -77,7 +79,7 @@ class Publisher:
         closing = [update.epoch | {"label_offsets": self.label_offsets}] if update.epoch else []
         most = self._writer.room(self._topics.events) // _BYTES_AN_ID
         parts = [part for event in update.events for part in _in_parts(event, most)]
-        self._write_unkeyed(self._topics.events, [*parts, *closing])
+        self._write_unkeyed(self._topics.events, [*update.changes, *parts, *closing])
 
     def write_progress(self, progress: ProgressRecord) -> None:
         self._writer.write(self._topics.progress, 0, [(b"progress", encode(progress))])

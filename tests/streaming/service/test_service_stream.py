@@ -62,11 +62,11 @@ def test_labels_and_rejections_keep_to_the_message_size_of_their_topics(stream):
 
 
 def test_a_merge_of_more_clusters_than_fit_a_message_comes_in_parts(stream):
-    merge = {"type": "merge", "cluster": 0, "from": list(range(200_000))}
+    merge = {"type": "merge", "cluster": 0, "moved": 200_000, "from": list(range(200_000))}
 
     class AddsTheMerge(Publisher):
         def write_events(self, update):
-            update.events = [merge] if update.epoch else []
+            update.events, update.changes = [merge] if update.epoch else [], []
             super().write_events(update)
 
     stream.create().send(clique(LEFT))
