@@ -7,24 +7,29 @@ time ends when the epoch that holds the last edge is committed.
 import json
 import threading
 import time
+from dataclasses import replace
 
 import numpy as np
 from common import arguments, header, row, timed
 from kafka import KafkaConsumer, TopicPartition
 from service_common import bench, edge_table, wait_until
 
+# isort: split
+from registries import LocalRegistry, avro, proto_file
+
 from warmcut import LiveClustering
 from warmcut.streaming.service.checkpoints import Checkpoints
 from warmcut.streaming.service.controls import Controls
+from warmcut.streaming.service.kafka.writer import Writer
 from warmcut.streaming.service.run import Service, collect_rarely
 from warmcut.streaming.service.settings import ServiceSettings
 
 BATCH = 10_000
 
 
-def catch_up(run):
+def catch_up(run, **changes):
     """The seconds from the end of recovery to the last epoch, and the labels published."""
-    settings = ServiceSettings(run.broker.settings, run.folder / "state", run.topics)
+    settings = ServiceSettings(run.broker.settings, run.folder / "state", run.topics, **changes)
     controls = Controls()
     with Checkpoints(settings) as checkpoints:
         service = Service(settings, checkpoints.load(LiveClustering(text_ids=True)), checkpoints)
@@ -96,6 +101,34 @@ def single_json(data, nodes):
         report("One JSON edge a message", "bare loop", len(source), peer_seconds, *catch_up(run))
 
 
+def registered(data, nodes):
+    """Each format has its own topic on one broker. They take three turns, and the median counts."""
+    source, target, _ = data.planted(nodes, 20)
+    edges = edge_table(source, target)
+    schemas = {
+        "AVRO": avro("Edge", source="long", target="long"),
+        "PROTOBUF": proto_file({"Edge": {"source": "int64", "target": "int64"}})["Edge"],
+        "JSON": {"title": "Edge", "type": "object"},
+    }
+    with bench() as run, LocalRegistry() as registry:
+        writer, topics = Writer(run.broker), {None: run.topics.edges}
+        run.producer.send(edges, "json")
+        for kind, schema in schemas.items():
+            write, topics[kind] = registry.writer(kind, schema), f"{run.topics.edges}-{kind}"
+            run.broker.ensure_topic(topics[kind], {}, 1)
+            writer.write(topics[kind], 0, ((None, write(edge)[0]) for edge in edges.to_pylist()))
+        seconds = {kind: [] for kind in topics}
+        for kind in [*topics] * 3:
+            with run.another() as turn:
+                turn.topics, turn.producer = replace(turn.topics, edges=topics[kind]), run.producer
+                spent, labels = catch_up(turn, registry=registry.options if kind else {})
+            seconds[kind].append(spent)
+    plain = np.median(seconds.pop(None))
+    for kind, spent in seconds.items():
+        name = "JSON Schema" if kind == "JSON" else kind.title()
+        report(f"One {name} edge a message", "JSON", len(edges), plain, np.median(spent), labels)
+
+
 def warm_up(data):
     edges = edge_table(*data.planted(20_000, 10)[:2])
     for live in LiveClustering(), LiveClustering(text_ids=True):
@@ -107,6 +140,7 @@ if __name__ == "__main__":
     parser = arguments(__doc__)
     parser.add_argument("--arrow-nodes", type=int, default=1_000_000, help="0 skips this part")
     parser.add_argument("--json-nodes", type=int, default=50_000, help="0 skips this part")
+    parser.add_argument("--registry-nodes", type=int, default=50_000, help="0 skips this part")
     options = parser.parse_args()
     warm_up(options.data)
     collect_rarely()  # as `warmcut serve` does; the peers get it too
@@ -115,3 +149,5 @@ if __name__ == "__main__":
         arrow(options.data, options.arrow_nodes)
     if options.json_nodes:
         single_json(options.data, options.json_nodes)
+    if options.registry_nodes:
+        registered(options.data, options.registry_nodes)

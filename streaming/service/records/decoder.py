@@ -100,20 +100,23 @@ class Decoder:
             self._unframer = Unframer(registry, self._checks_keys or layout.format == "debezium")
 
     def decode(self, records: Sequence[Record]) -> Decoded:
-        plain, faults = self._unframer.unframe(records) if self._unframer else (records, {})
+        faults: dict[tuple[Any, int], str] = {}
+        unframer = self._unframer
+        values = unframer.values(records, faults) if unframer else [r.value for r in records]
+        if not (self._checks_keys or faults) and (edges := self._json.read_if_simple(values)):
+            with suppress(*_BAD_RECORD):
+                return Decoded([self._batch([edges])], records=records)
+        plain = unframer.records(records, values, faults) if unframer else records
         good = [r for r in plain if (r.partition, r.offset) not in faults] if faults else plain
         decoded = self._decode(good)
         decoded.records = plain
-        if self._unframer and (faults or decoded.rejections):  # to be sent on as they came
+        if unframer and (faults or decoded.rejections):  # to be sent on as they came
             faults |= {(bad.partition, bad.offset): bad.reason for bad in decoded.rejections}
             places = ((record, (record.partition, record.offset)) for record in records)
             decoded.rejections = [Rejection.of(r, faults[at]) for r, at in places if at in faults]
         return decoded
 
     def _decode(self, records: Sequence[Record]) -> Decoded:
-        if not self._checks_keys and (edges := self._json.read_if_simple(records)):
-            with suppress(*_BAD_RECORD):
-                return Decoded([self._batch([edges])])
         decoded = Decoded()
         good: list[_Read] = []
         for record in records:

@@ -41,9 +41,9 @@ class JsonReader:
         is_native = layout.format == "plain" and not layout.fields and not layout.where
         self._native = msgspec.json.Decoder(Edge | list[Edge]).decode if is_native else None
 
-    def read_if_simple(self, records: Sequence[Record]) -> list[Edge] | None:
+    def read_if_simple(self, sent: Sequence[bytes | None]) -> list[Edge] | None:
         """One edge a record in one sweep, if all are good edges too short to pass any limit."""
-        values = [record.value or b"" for record in records]
+        values = [value or b"" for value in sent]
         if self._native and not self._timed and max(map(len, values), default=0) <= _SHORT:
             with suppress(ValueError):
                 return None if _DELETE_MARK in b"".join(values) else list(map(_decode_edge, values))

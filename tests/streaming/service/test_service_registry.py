@@ -282,6 +282,15 @@ def test_no_damage_to_a_record_disturbs_its_neighbours(registry, kind):
     assert len(rejections) > 100
 
 
+def test_a_record_reads_the_same_once_its_schema_is_known(registry):
+    write = registry.writer("AVRO", PAIR)
+    good = [write(edge(1, target))[0] for target in (2, 300)]
+    decoder = Decoder(Layout(), LiveClustering(), registry=client(registry))
+    for values, rows, rejected in [(good, 2, 0), (good, 2, 0), ([good[1][:-1], *good], 2, 1)]:
+        decoded = decoder.decode(records(values))
+        assert (decoded.rows, len(decoded.rejections)) == (rows, rejected)
+
+
 def test_without_a_registry_the_reason_names_the_option(registry):
     _, [bad] = read([registry.writer("AVRO", PAIR)(edge(1, 2))[0]])
     assert "--registry" in bad.reason

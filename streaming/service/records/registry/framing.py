@@ -1,6 +1,7 @@
 """Records that name a registered schema, as the JSON records that would say the same."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
@@ -30,32 +31,36 @@ class Unframer:
         self._keys = _Side(registry, "__key_schema_id", is_key=True)
         self._values = _Side(registry, "__value_schema_id", is_key=False)
 
-    def unframe(self, records: Sequence[Record]) -> tuple[list[Record], Faults]:
-        """All of `records`, the bad ones as they were. It waits for a registry that is away."""
-        plain: list[Record] = []
-        faults: Faults = {}
+    def values(self, records: Sequence[Record], faults: Faults) -> list[bytes | None]:
+        """The first step. Both add to `faults`, and wait for a registry that is away."""
         self._keys.unknown.clear()
         self._values.unknown.clear()
-        for record in records:
+        values = self._values.json_if_alike(records)
+        for record in records[len(values) :]:
             try:
-                value = self._values.json(record.value, record)
-                key = self._key(record, value) if record.key is not None else None
-                plain.append(
-                    Rewritten(record.partition, record.offset, record.timestamp, key, value)
-                )
+                values.append(self._values.json(record.value, record))
             except RecordError as error:
-                plain.append(record)
+                values.append(record.value)
                 faults[record.partition, record.offset] = str(error)
-        return plain, faults
+        return values
 
-    def _key(self, record: Record, value: bytes | None) -> bytes | None:
+    def records(
+        self, records: Sequence[Record], values: list[bytes | None], faults: Faults
+    ) -> list[Record]:
+        """The second step, for who needs more than the values."""
+        return [
+            Rewritten(r.partition, r.offset, r.timestamp, r.key and self._key(r, v, faults), v)
+            for r, v in zip(records, values, strict=True)
+        ]
+
+    def _key(self, record: Record, value: bytes | None, faults: Faults) -> bytes | None:
         """Other keys are left alone: a plain 64-bit number also begins with 0."""
         if self._by_keys or not value or b'"payload"' in value or b'"__deleted"' in value:
             try:
                 return self._keys.json(record.key, record)
             except RecordError as error:
                 if self._by_keys:
-                    raise RecordError(f"in the key, {error}") from None
+                    faults.setdefault((record.partition, record.offset), f"in the key, {error}")
         return record.key
 
 
@@ -66,6 +71,17 @@ class _Side:
         self._registry, self._header, self._is_key = registry, header, is_key
         self._readings: dict[bytes, Reading] = {}
         self.unknown: dict[bytes, str] = {}
+
+    def json_if_alike(self, records: Sequence[Record]) -> list[bytes | None]:
+        """In one sweep, if all values are good and begin with one known id; or else none."""
+        values = [b"" if record.headers else record.value or b"" for record in records]
+        prefixes = {value[:5] for value in values}
+        reading = len(prefixes) == 1 and self._readings.get(prefixes.pop())
+        if reading and not reading.by_connect and max(map(len, values)) <= MAX_RECORD_BYTES:
+            with suppress(Exception):
+                read = reading.read
+                return [_encode(read(value[5:])) or _NOT_EMPTY for value in values]
+        return []
 
     def json(self, data: bytes | None, record: Record) -> bytes | None:
         if record.headers and data is not None:
