@@ -17,7 +17,7 @@ from warmcut.streaming.engine import Engine
 from warmcut.streaming.graph.batch import Batch
 from warmcut.streaming.graph.settings import LiveSettings
 from warmcut.streaming.live import live_on
-from warmcut.streaming.queries import labels
+from warmcut.streaming.queries import labels, paths
 
 _SAME_WEIGHT = 1e-12  # parallel edges may add up in another order
 
@@ -49,6 +49,23 @@ class Mirror:
     def start_from(self, labels: Clustering) -> None:
         """Have the first epoch begin with these."""
         self._engine.start_from(labels, None)
+
+    def adopt(self, graph: Graph, paths: Offsets, settled: bool) -> None:
+        """Go on from these paths of the graph's nodes. Unless `settled`, an epoch mends them."""
+        live = self.live
+        live.adopt(
+            graph.nodes,
+            paths[:, -1],
+            epoch=1,
+            next_cluster=0,
+            settled=settled,
+            paths=paths.tolist(),
+        )
+        self.end_epoch()
+
+    def end_epoch(self) -> None:
+        if self.live.stale:
+            self.live.recluster()
 
     @property
     def edges(self) -> int:
@@ -92,8 +109,9 @@ class Mirror:
         return Difference(added, int(np.count_nonzero(found < 0)), int(changed.sum()) - added)
 
     def labels_of(self, graph: Graph) -> Offsets:
-        """`live.labels(graph.nodes)`, without a Python object for each node."""
-        return np.concatenate([labels(self._engine, ids) for ids in self._store.ids_in(graph)])
+        """`live.labels`, or a hierarchy's `live.paths`, without a Python object for each node."""
+        ask = paths if self.live.settings.hierarchical else labels
+        return np.concatenate([ask(self._engine, ids) for ids in self._store.ids_in(graph)])
 
     def _pairs_at(self, slots: Offsets) -> tuple[Indices, Indices, Floats]:
         source, target, weights = self._store.graph.pairs_at(slots.astype(np.int32))

@@ -16,6 +16,7 @@ from warmcut.cli.options import (
     Command,
     Decorator,
     check_apart,
+    hierarchy_options,
     ignore_node_option,
     live_method_options,
     max_degree_option,
@@ -58,9 +59,14 @@ _edge_options = [
     ignore_node_option,
     max_degree_option,
 ]
-_run_options = [
-    click.option("--hierarchical", is_flag=True, help="Find nested communities: a path a node."),
-    click.option("--max-cluster-size", type=int, metavar="N", help="No leaf has more nodes."),
+_run_options: list[Decorator] = [
+    hierarchy_options,
+    click.option(
+        "--attributes",
+        multiple=True,
+        metavar="PROPERTY",
+        help="Also cluster by the nodes' number or list of numbers in this. May be repeated.",
+    ),
 ]
 _property_options = [
     click.option(
@@ -76,7 +82,7 @@ _sync_options = [
         help="A file that carries the live clustering from one run to the next.",
     ),
 ]
-_RUN_OPTIONS = "hierarchical", "max_cluster_size", "fresh"
+_RUN_OPTIONS = "hierarchical", "max_cluster_size", "attributes", "fresh"
 
 
 def add_modes(

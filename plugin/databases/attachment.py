@@ -1,7 +1,6 @@
 """A live clustering that follows a part of a graph database."""
 
 import os
-from dataclasses import replace
 from typing import TYPE_CHECKING, Self
 
 from warmcut.core.base.errors import InputError
@@ -26,7 +25,7 @@ class Attachment:
         options: RunOptions,
         mirror: Mirror | None = None,
     ) -> None:
-        self._mirror = mirror or Mirror.empty(options.live_settings())
+        self._mirror = mirror or options.mirror()
         self.projection, self.live, self.property = projection, self._mirror.live, property
         self.options, self._cursor = options, Cursor()
 
@@ -52,12 +51,12 @@ class Attachment:
     def take_in(self, contents: Contents) -> Difference:
         """Bring the clusters up to date with a reading. The first starts from its labels."""
         held, self._cursor.held = self._cursor.held, None  # after a failure, read everything
-        if not self.live.epoch and (start := self.options.start(contents)) is not None:
-            self._mirror.start_from(start)
-        difference = self._mirror.take_in(contents.graph, contents.renewed)
-        self._cursor.held = held
-        if self.live.stale:
-            self.live.recluster()
+        if self.live.epoch:
+            difference = self._mirror.take_in(contents.graph, contents.renewed)
+            self._mirror.end_epoch()
+        else:
+            difference = self.options.first_epoch(self._mirror, contents)
+        self._cursor.held = held if self.live.epoch else None
         return difference
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -74,7 +73,7 @@ class Attachment:
         if saved != wanted:
             raise InputError(f"{path} was saved for {saved}, not for {wanted}")
         mirror = Mirror(restore(snapshot.state))
-        options = replace(RunOptions.of(), method=mirror.live.settings.method)
+        options = RunOptions(mirror.live.settings)
         return cls(projection, snapshot.metadata["property"], options, mirror)
 
     def __repr__(self) -> str:

@@ -1,5 +1,6 @@
 """How a database's graph is clustered: one set of options for every mode and every database."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,26 +11,23 @@ from warmcut.adapters.results.hierarchy import Hierarchy
 from warmcut.api import cluster
 from warmcut.core.base.arrays import Offsets
 from warmcut.core.base.errors import InputError, Option
-from warmcut.core.community.overlap import Overlap
-from warmcut.core.community.scores import ids_and_places
 from warmcut.core.methods.options import MethodOptions
-from warmcut.databases.database import Contents
+from warmcut.databases.database import Contents, name_tuple
+from warmcut.databases.stored import continue_hierarchy, renamed, usable
 from warmcut.nesting import hierarchy
-from warmcut.streaming.graph.settings import LiveSettings
+from warmcut.streaming.graph.settings import FLAT_ONLY, HIERARCHICAL, LiveSettings
+from warmcut.streaming.sync import Difference, Mirror
 
 Result = Clustering | Hierarchy
-
-_LARGEST_ID = 2**61  # which leaves room for new ones
 
 
 @dataclass(frozen=True)
 class RunOptions:
     """See `Projection` for the meaning of each."""
 
-    method: MethodOptions
-    hierarchical: bool
-    max_cluster_size: int | None
-    fresh: bool
+    settings: LiveSettings
+    attributes: tuple[str, ...] = ()
+    fresh: bool = False
 
     @classmethod
     def of(
@@ -38,44 +36,76 @@ class RunOptions:
         *,
         hierarchical: bool = False,
         max_cluster_size: int | None = None,
+        attributes: str | Iterable[str] | None = None,
         fresh: bool = False,
         **method: Any,
     ) -> Self:
-        options = MethodOptions(k, **method)
-        if max_cluster_size is not None and not hierarchical:
-            raise InputError(Option("max_cluster_size"), " needs ", Option("hierarchical", True))
-        if hierarchical and options != MethodOptions(seed=options.seed):
-            raise InputError("of the method's options, a hierarchy takes only ", Option("seed"))
-        return cls(options, bool(hierarchical), max_cluster_size, bool(fresh))
+        settings = LiveSettings(
+            repeats="last",
+            method=MethodOptions(k, **method),
+            hierarchical=hierarchical,
+            max_cluster_size=max_cluster_size,
+        )
+        options = cls(settings, name_tuple(attributes), bool(fresh))
+        if hierarchical and (options.attributes or not settings.method.is_default_method):
+            name = "attributes" if options.attributes else "method"
+            raise InputError(Option(name), FLAT_ONLY, HIERARCHICAL)
+        return options
 
     def keywords(self) -> dict[str, Any]:
-        """The arguments of `of` that an attachment keeps for life."""
-        own = {"hierarchical": self.hierarchical, "max_cluster_size": self.max_cluster_size}
-        return vars(self.method) | own
-
-    def live_settings(self) -> LiveSettings:
-        """Raises `InputError` for an option that only a single run has."""
-        for name in "method", "objective", "iterations":
-            if getattr(self.method, name) != getattr(MethodOptions(), name):
-                raise InputError(Option(name), " is for a single run, not for a live clustering")
-        return LiveSettings(repeats="last", method=self.method)
-
-    def start(self, contents: Contents) -> Clustering | None:
-        """The labels in the property, unless there are none or they are not wanted."""
-        if self.fresh or (stored := contents.labels) is None:
-            return None
-        is_id = (stored >= 0) & (stored < _LARGEST_ID)
-        return Clustering(np.where(is_id, stored, -1), contents.graph) if is_id.any() else None
+        """What an attachment keeps for life."""
+        return self.settings.keywords() | {"attributes": self.attributes}
 
     def solve(self, contents: Contents) -> Result:
-        graph, method = contents.graph, self.method
-        if self.hierarchical:
-            return hierarchy(graph, self.max_cluster_size, seed=method.seed)
-        start = self.start(contents)
+        """A single run."""
+        graph, method, stored = contents.graph, self.settings.method, self._stored(contents)
+        if self.settings.hierarchical:
+            if contents.labels is None:
+                return hierarchy(graph, self.settings.max_cluster_size, seed=method.seed)
+            self.first_epoch(mirror := self.mirror(), contents)
+            return Hierarchy([Clustering(level, graph) for level in mirror.labels_of(graph).T])
+        start = Clustering(stored, graph) if (stored >= 0).any() else None
+        attributes = self._attributes(contents)
         if start is None or method.is_default_method:
-            return cluster(graph, **vars(method), initial=start)
-        found = cluster(graph, **vars(method))
-        return Clustering(_renamed(found.labels, start.labels), graph, method=method)
+            return cluster(graph, **vars(method), initial=start, attributes=attributes)
+        found = cluster(graph, **vars(method), attributes=attributes).labels
+        return Clustering(renamed(found[:, None], stored[:, None])[:, 0], graph, method=method)
+
+    def mirror(self) -> Mirror:
+        """An empty live clustering. Raises `InputError` for an option of single runs."""
+        if not self.settings.method.is_default_method:
+            raise InputError("another method or objective is for a single run, not a live one")
+        if self.attributes:
+            raise InputError(Option("attributes"), " is for a single run, not a live one")
+        return Mirror.empty(self.settings)
+
+    def first_epoch(self, mirror: Mirror, contents: Contents) -> Difference:
+        graph, stored = contents.graph, self._stored(contents)
+        if stored.ndim == 1 and (stored >= 0).any():
+            mirror.start_from(Clustering(stored, graph))
+        difference = mirror.take_in(graph)
+        mirror.end_epoch()
+        if stored.ndim == 2 and graph.edges:
+            continue_hierarchy(mirror, graph, stored)
+        return difference
+
+    def _stored(self, contents: Contents) -> Offsets:
+        if self.fresh or contents.labels is None:
+            n = contents.graph.n
+            return np.full((n, 1) if self.settings.hierarchical else n, -1)
+        return usable(contents.labels)
+
+    def _attributes(self, contents: Contents) -> Any:
+        if not (self.attributes and contents.graph.n):
+            return None
+        from warmcut.adapters.attributes import from_columns
+
+        for name in self.attributes:
+            if not len(contents.properties[name].nodes):
+                raise InputError(f"no node has the property {name!r}")
+        graph = contents.graph
+        columns = {name: contents.properties[name].column(graph.n) for name in self.attributes}
+        return from_columns(graph.nodes, columns)
 
 
 def labels_in(result: Result) -> Offsets:
@@ -83,14 +113,3 @@ def labels_in(result: Result) -> Offsets:
     if isinstance(result, Hierarchy):
         return np.column_stack([level.labels for level in result.levels]).astype(np.int64)
     return result.labels.astype(np.int64)
-
-
-def _renamed(labels: Any, earlier: Any) -> Offsets:
-    """For a method that takes no start: clusters get the ids of those that they continue."""
-    ids, places = ids_and_places(earlier)
-    both = (labels >= 0) & (places >= 0)
-    overlap = Overlap.of(places[both], labels[both].astype(np.int32))
-    continued = overlap.predecessors(np.bincount(overlap.cell).astype(float))
-    names = ids[-1] + 1 + np.arange(labels.max(initial=0) + 1)
-    names[np.flatnonzero(continued >= 0)] = ids[continued[continued >= 0]]
-    return np.where(labels < 0, -1, names[labels])

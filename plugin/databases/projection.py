@@ -33,6 +33,7 @@ class Projection:
     - `k`, and the method's in `warmcut.cluster`, such as `resolution` and `seed`.
     - `hierarchical` and `max_cluster_size`, for a `warmcut.hierarchy`. A node's label is then its
       path: the list of its clusters, coarsest first.
+    - `attributes`: one or more node properties with numbers or lists of them, to cluster by too.
     - `fresh`, which ignores the labels that the property holds. By default they are the start, so
       clusters keep their ids and few nodes move.
 
@@ -114,15 +115,15 @@ class Projection:
         self, options: RunOptions, property: str | None = None, cursor: Cursor | None = None
     ) -> Contents:
         """The graph, or what has changed for `cursor`, and the labels that `property` holds."""
-        request, database = (
-            Request(self._options.repeats, property, options.hierarchical),
-            self.database,
-        )
+        nested, database = options.settings.hierarchical, self.database
+        if property in options.attributes:
+            raise InputError(f"the labels would replace the attribute {property!r}")
+        request = Request(self._options.repeats, property, nested, options.attributes)
         contents = database.follow(request, cursor) if cursor else database.read(request)
         graph = contents.graph.without(self._options.ignore_nodes, self._options.max_degree)
         if property is None:
             return replace(contents, graph=graph)
-        labels = contents.properties[property].labels(graph.n, options.hierarchical)
+        labels = contents.properties[property].labels(graph.n, nested)
         return replace(contents, graph=graph, labels=labels)
 
     def _run(

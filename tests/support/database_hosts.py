@@ -133,6 +133,9 @@ class Host:
         self.knows([*combinations(range(5), 2), *combinations(range(5, 10), 2), (4, 5)])
         return self
 
+    def add_properties(self, **types):
+        """Only Ladybug needs to be told."""
+
     def stored(self, property="cluster"):
         return dict(self.run(f"MATCH (p:Person) RETURN p.id AS id, p.{property}"))
 
@@ -153,6 +156,10 @@ class LadybugHost(Host):
     def open(self):
         self.database = ladybug.Database(self.path, buffer_pool_size=self._memory)
         self.connection = ladybug.Connection(self.database)
+
+    def add_properties(self, **types):
+        for name, kind in types.items():
+            self.run(f"ALTER TABLE Person ADD {name} {kind}")
 
     def close(self):
         self.connection.close()

@@ -52,7 +52,7 @@ def register(
     of `project` and of `Projection.attach`, and raise `InputError` if they are bad.
     """
     reading = {name: options.pop(name) for name in project.__kwdefaults__ or () if name in options}
-    RunOptions.of(**options)
+    RunOptions.of(**options).mirror()
     functions = Functions(
         connection.database, attachments, partial(project, **reading), property, options
     )

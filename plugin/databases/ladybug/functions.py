@@ -74,8 +74,9 @@ class Functions:
         return self._last(tables).find(kind, key)[1]
 
     def path(self, tables: str, kind: str, key: str) -> list[int] | None:
-        cluster = self.label(tables, kind, key)
-        return None if cluster is None else [cluster]
+        found = self._last(tables)
+        node, cluster = found.find(kind, key)
+        return None if cluster is None else found.live.paths([node])[0].tolist()
 
     def similar(self, tables: str, kind: str, key: str, n: int) -> list[dict[str, Any]]:
         found = self._last(tables)
@@ -104,7 +105,7 @@ class Functions:
             known = LadybugTables(connection, (tables,), None).relationship_tables()
             is_one = folded(tables) in map(folded, known)
             projection = self._project(connection, tables if is_one else _names(tables))
-            if found is None or found.live.settings.method.k != options.method.k:
+            if found is None or found.live.settings.method.k != options.settings.method.k:
                 found = _Clustered(Attachment(projection, None, options), True)
             try:
                 contents = projection.contents(

@@ -115,7 +115,7 @@ def test_a_method_that_takes_no_start_keeps_the_ids(host):
     assert projection.write(k=2, method="exact").written == 0
     projection.write(k=3, method="exact")
     assert set(host.stored().values()) > {None, 69, 70}
-    with pytest.raises(InputError, match="method is for a single run"):
+    with pytest.raises(InputError, match="is for a single run"):
         projection.attach(k=2, method="exact")
 
 
@@ -127,6 +127,105 @@ def test_labels_that_are_no_good_are_not_kept(host):
             host.run(f"MATCH (p:Person) SET p.cluster = {label}")
             run()
             assert host.groups() == CLIQUES
+
+
+def rings_in_blocks(host):
+    """Four blocks of six cliques of five."""
+    cliques = [
+        pair for first in range(0, 120, 5) for pair in combinations(range(first, first + 5), 2)
+    ]
+    blocks = [(a, b) for a, b in combinations(range(0, 120, 5), 2) if a // 30 == b // 30]
+    host.people(range(121))
+    host.knows(
+        [*cliques, *((a + b % 4, b + a % 4) for a, b in blocks), (4, 34), (39, 64), (69, 94)]
+    )
+    return host.project()
+
+
+@pytest.mark.parametrize("cap", [None, 3])
+def test_a_hierarchy_is_written_as_paths_that_stay_put(host, cap):
+    projection, options = rings_in_blocks(host), {"hierarchical": True, "max_cluster_size": cap}
+    tree = projection.stream(**options)
+    assert [level.k for level in tree.levels[:2]] == [4, 24]
+    report = projection.write("path", **options)
+    assert (report.written, report.k) == (120, tree.leaves.k)
+    paths = host.stored("path")
+    assert paths == {node: tree.path(("Person", node)) or None for node in range(121)}
+    projection.attach("attached", **options)
+    assert host.stored("attached") == paths
+
+    assert projection.write("path", **options | {"seed": 1}).written == 0
+    attached = projection.attach("path", **options | {"seed": 2})
+    assert host.stored("path") == paths
+    for leaf, update in (121, attached.sync), (122, lambda: projection.write("path", **options)):
+        host.people([leaf])
+        host.knows([(leaf, 7 * (leaf - 120))])
+        assert 1 <= update().written <= (2 if cap else 1)
+        assert host.stored("path")[leaf][:2] == paths[7 * (leaf - 120)][:2]
+
+    with pytest.raises(InputError, match="choose another"):
+        projection.write("path")
+    projection.write("flat")
+    with pytest.raises(InputError, match="choose another"):
+        projection.write("flat", **options)
+
+
+def test_paths_that_are_no_tree_or_far_from_the_graph_are_mended(host):
+    projection = rings_in_blocks(host)
+    projection.write("path", hierarchical=True)
+    paths = host.stored("path")
+    for node, path in {7: [paths[99][0], paths[7][1]], 8: [5], 9: [1, 2, 3], 120: [0, 4]}.items():
+        host.run(f"MATCH (p:Person {{id: {node}}}) SET p.path = {path}")
+    assert projection.write("path", hierarchical=True).written == 4
+    assert host.stored("path") == paths
+
+    host.run("MATCH (p:Person) WHERE p.id < 30 SET p.path = $path", path=paths[0])
+    assert projection.write("path", hierarchical=True).written == 25
+    found = host.stored("path")
+    assert len({found[node][1] for node in range(30)}) == 6
+    assert all(found[node] == paths[node] for node in range(30, 121))
+
+
+@pytest.mark.parametrize("cap", [None, 8])
+def test_a_new_ring_of_old_nodes_gets_a_leaf(lady, cap):
+    """It shortens the whole code by far less than 2%."""
+    source, target, _ = blocks(3000, 100, degree=10, mixing=0.05)
+    ring, options = range(12), {"hierarchical": True, "max_cluster_size": cap}
+    is_kept = np.minimum(source, target) >= len(ring)
+    lady.people(range(3000))
+    lady.knows(zip(source[is_kept], target[is_kept], strict=True))
+    lady.knows([(node, node + 100) for node in ring])
+    lady.project().write("path", **options)
+    lady.knows(combinations(ring, 2))
+    assert lady.project().write("path", **options).written < 2 * len(ring)
+    found = {node: path and path[-2 if cap else -1] for node, path in lady.stored("path").items()}
+    assert [node for node in range(3000) if found[node] == found[0]] == list(ring)
+
+
+def test_attributes_come_from_a_property(host):
+    source, target, _ = blocks(200, 2, degree=6, mixing=1)
+    vectors = np.random.default_rng(0).normal(size=(201, 3)) + 6 * (np.arange(201) % 2)[:, None]
+    host.people(range(202))
+    host.knows(zip(source, target, strict=True))
+    host.add_properties(vector="DOUBLE[]", age="INT64")
+    rows = [{"id": node, "v": row.tolist()} for node, row in enumerate(vectors)]
+    host.run(
+        "UNWIND $rows AS row MATCH (p:Person) WHERE p.id = row.id "
+        "SET p.vector = row.v, p.age = 20 + 40 * (p.id % 2) + p.id % 3",
+        rows=rows,
+    )
+    projection, halves = host.project(), [list(range(0, 201, 2)), list(range(1, 201, 2))]
+    for attributes in "vector", ["age", "vector"]:
+        assert projection.write(k=2, attributes=attributes, fresh=True).without_edges == 1
+        assert host.groups() == halves
+    assert projection.write(k=2, attributes="vector").written == 0
+
+    host.run("MATCH (p:Person {id: 3}) SET p.vector = [1.5], p.name = 'Ada'")
+    for name, cause in {"vector": "'Person', 3", "vectr": "no node has", "name": "numbers"}.items():
+        with pytest.raises(InputError, match=cause):
+            projection.write(k=2, attributes=name)
+    with pytest.raises(InputError, match="would replace the attribute"):
+        projection.write("age", attributes="age")
 
 
 def test_stats_and_estimate(host, monkeypatch):

@@ -206,6 +206,14 @@ def test_the_commands(tmp_path):
     merged = run("sync", "--state", f"{state}2", "--min-cluster-size", "7", "--no-weight")
     assert json.loads(merged.stdout)["k"] == 1
 
+    assert run("stream", "--hierarchical").stdout.replace('"', "").startswith("node,level,")
+    nested = "--property", "path", "--hierarchical", "--max-cluster-size", "3"
+    for mode, written in ("write", 11), ("sync", 0):
+        assert json.loads(run(mode, *nested).stdout)["written"] == written
+    assert json.loads(run("stats", "--attributes", "community").stdout)["k"] == 2
+    assert "--every must be" in run("sync", "--every", "0").stderr
+    assert "--fresh starts a new state" in run("sync", "--state", state, "--fresh").stderr
+
     host.path = state
     assert run("stats").stderr.startswith("Error: Ladybug: ")
 
@@ -245,6 +253,14 @@ def test_cypher_agrees_with_write_and_starts_from_the_property(lady, options):
     lady.run("MATCH (p:Person) SET p.cluster = 50 - p.cluster")
     assert from_cypher() == lady.stored()
     assert from_cypher(fresh=True) == from_cypher(property="name") == first
+
+
+def test_cypher_gives_paths(lady):
+    lady.two_cliques().project().write("path", hierarchical=True, max_cluster_size=3)
+    register(lady.connection, property="path", hierarchical=True, max_cluster_size=3, seed=1)
+    assert lady.run("RETURN warmcut_stats('Knows', NULL).k") == [[4]]
+    query = "MATCH (p:Person) RETURN p.id, warmcut_path('Knows', 'Person', p.id)"
+    assert dict(lady.run(query)) == lady.stored("path")
 
 
 def test_sync_goes_on_after_a_failure_and_leaves_the_file_free(tmp_path):
