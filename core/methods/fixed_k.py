@@ -18,6 +18,7 @@ from warmcut.core.community.leiden import leiden_iteration
 from warmcut.core.community.level import AnyLevel, Labels, Level, Random
 from warmcut.core.community.merge import (
     SMALL_COMPONENT,
+    absorb_small,
     connect,
     merge_communities,
     small_components,
@@ -87,7 +88,11 @@ def exactly_k(level: AnyLevel, natural: Communities, k: int, graph: Original, rn
     fine = _split(level, enough, 2 * k, rng) if is_torn else enough
     # Each of several components counts as tied on by one edge, like any dangling part.
     tie = graph.edge * (label_count(components) > 1)
-    found = _by_cut(level, natural, fine, enough.quotient.quotient(grouping), graph, tie)
+    even = enough.quotient.quotient(grouping)
+    found = _by_cut(level, natural, fine, even, graph, tie)
+    # A speck may have taken the place of a clear cluster, and so have hidden it.
+    if not found and (solid := _without_specks(level, fine, k, graph)):
+        found = _by_cut(level, natural, solid, even, graph, tie)
     found = found or Found(level.run(spread, grouping, enough.labels), rules)
     return found._replace(labels=level.move(found.labels, found.rules))
 
@@ -113,11 +118,11 @@ def _by_cut(
     if cut < even_cut and likelihood > even_likelihood:
         return Found(labels, natural.rules.keeping_k(likeliest(uneven)), "likelihood")
 
-    # Heavy edges make tight sets of up to about log n nodes. Under even weights, a set that small
-    # has less volume than its share, and is tight only behind a true outline.
+    # Under even weights, a speck has less volume than its share, and is tight only behind a true
+    # outline.
     sizes = graph.sizes(labels)
     is_heavy = uneven.mass / sizes > level.volume / sizes.sum()
-    is_chance = (sizes <= np.log2(sizes.sum())) & is_heavy & (uneven.graph.degree > 0)
+    is_chance = (sizes <= _speck_size(sizes)) & is_heavy & (uneven.graph.degree > 0)
     # Nor does a dangling part take the place of one of k large communities.
     spare = np.sort(natural.quotient.mass)[:-k].sum()
     if is_chance.any() or 0 < spare < SMALL_COMPONENT * level.volume / k:
@@ -129,6 +134,23 @@ def _by_cut(
     if is_clear or eigengap(parts.graph, parts.mass, k, tie, floor) >= GAP:
         return Found(labels, _at_conductance(natural, uneven.relative_cut() / k), "gap")
     return None
+
+
+def _speck_size(sizes: Floats) -> int:
+    """Heavy edges make tight sets of up to about log n nodes."""
+    return int(np.log2(sizes.sum()))
+
+
+def _without_specks(
+    level: AnyLevel, found: Communities, k: int, graph: Original
+) -> Communities | None:
+    """Each speck joins a neighbour, if there are any and that leaves k communities."""
+    sizes = graph.sizes(found.labels)
+    merged = absorb_small(found.quotient, sizes, _speck_size(sizes) + 1, Objective.ratio_cut())
+    if not k <= label_count(merged) < len(merged):
+        return None
+    labels = level.run(spread, merged, found.labels)
+    return Communities(labels, found.quotient.quotient(merged), found.rules)
 
 
 def _split(level: AnyLevel, found: Communities, wanted: int, rng: Random) -> Communities:

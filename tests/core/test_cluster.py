@@ -132,12 +132,13 @@ def test_segments_follow_the_outlines_in_an_image():
     assert result.normalized_cut < 2 * warmcut.cluster(graph, 5, method="exact").normalized_cut
 
 
-def test_specks_in_a_photograph_do_not_void_its_outlines():
-    grey = gaussian_filter(load_sample_image("flower.jpg").mean(2) / 255, 2)[::5, ::5]
+@pytest.mark.parametrize(("photo", "k"), [("flower.jpg", 8), ("china.jpg", 2), ("china.jpg", 3)])
+def test_specks_in_a_photograph_do_not_void_its_outlines(photo, k):
+    grey = gaussian_filter(load_sample_image(photo).mean(2) / 255, 2)[::5, ::5]
     graph = img_to_graph(grey)
     graph.data = np.exp(-10 * graph.data / graph.data.std()) + 1e-6
-    exact = warmcut.cluster(graph, 8, method="exact")
-    assert warmcut.cluster(graph, 8).normalized_cut < 2 * exact.normalized_cut
+    exact = warmcut.cluster(graph, k, method="exact")
+    assert warmcut.cluster(graph, k).normalized_cut < 2 * exact.normalized_cut
 
 
 def test_hubs_do_not_make_the_true_k_worse_than_a_chosen_one():
