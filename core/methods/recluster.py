@@ -332,10 +332,12 @@ def _patience(
 
 
 def _is_cleaner(level: Level, labels: Indices, others: Indices, times: float = 1) -> bool:
-    """Whether they cut little and far less, and are not mostly islands that make up the number."""
+    """Whether they cut little and far less. As in a fresh run, a small island counts as tied on by
+    one edge, or any stray pair would be the cleanest of clusters."""
     clusters, rivals = (level.quotient(renumber(each)) for each in (labels, others))
-    is_cleaner = clusters.relative_cut() < min(rivals.relative_cut() / CLEANER / times, 1)
-    return bool(is_cleaner and small_components(clusters, clusters.n).mean() < 1 / 2)
+    edge, islands = level.volume / max(level.entries, 1), small_components(clusters, clusters.n)
+    cut = clusters.relative_cut() + (edge / clusters.mass[islands]).sum()
+    return bool(cut < min(rivals.relative_cut() / CLEANER / times, 1))
 
 
 def _placed(level: Level, start: Start, resolution: float) -> Start:

@@ -6,7 +6,7 @@ import networkx as nx
 import numpy as np
 import pytest
 from sklearn.cluster import KMeans
-from sklearn.datasets import make_circles, make_moons
+from sklearn.datasets import make_blobs, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import kneighbors_graph
 from streams import cliques, feed, random_edges
@@ -272,6 +272,18 @@ def test_k_clear_clusters_replace_those_of_a_sparser_graph(shape):
         points, truth = make(1500, noise=0.07, random_state=1)
         result = grown_at_random(nx.Graph(kneighbors_graph(points, 10)), 2)
     assert ari(result, truth) > 0.97
+
+
+@pytest.mark.parametrize("islands", [1, 3])
+def test_small_islands_are_clear_clusters_beside_two_that_touch(islands):
+    centres = [[0, 0], [6, 0], *([30 * each, 30] for each in range(islands))]
+    points, truth = make_blobs([1500, 300] + [30] * islands, centers=centres, random_state=1)
+    graph = nx.Graph(kneighbors_graph(points, 10))
+    assert nx.number_connected_components(graph) == 1 + islands
+    large = graph.subgraph(np.flatnonzero(truth == 0).tolist())
+    live = LiveClustering.from_graph(large, len(centres))
+    live.add_edges(*np.transpose([edge for edge in graph.edges if truth[list(edge)].any()]))
+    assert ari(live.recluster(), truth) > 0.97
 
 
 def test_under_a_given_k_a_small_epoch_rejoins_what_has_come_loose(monkeypatch):
