@@ -42,6 +42,8 @@ class ServeOptions:
     registry: Pairs = field(repr=False)
     initial: str | None
     initial_columns: Pairs
+    initial_labels: str | None
+    pinned: str | None
     dry_run: int | None
     http_port: int | None
     http_host: str
@@ -125,6 +127,18 @@ _serve_options = bundle(
         "initial_columns",
         metavar="NAME=COLUMN",
         help="The source, target, weight, time or id column of that file.",
+    ),
+    click.option(
+        "--initial-labels",
+        type=click.Path(exists=True),
+        metavar="FILE",
+        help="Start the first epoch from these labels, and keep their ids.",
+    ),
+    click.option(
+        "--pinned",
+        type=click.Path(exists=True),
+        metavar="FILE",
+        help="Keep the nodes in this file in their clusters. -1 sets one free.",
     ),
     click.option(
         "--standby", is_flag=True, help="Be one of several replicas, of which one publishes."

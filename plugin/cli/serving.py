@@ -59,7 +59,9 @@ def serve(
         "hierarchical": options.hierarchical,
         "max_cluster_size": options.max_cluster_size,
     }
-    live = LiveClustering(**own.keywords() | nesting)
+    live = LiveClustering(
+        **own.keywords() | nesting, initial=options.initial_labels, pinned=options.pinned
+    )
     logins = {**settings.broker.options, **settings.registry, **databases.secrets()}
     secrets = Secrets(logins | {"backup": settings.backup})
     with hiding(secrets):
@@ -98,6 +100,8 @@ def _run(
         followers = [stack.enter_context(Follower(sink)) for sink in sinks]
         checkpoints = stack.enter_context(Checkpoints(settings))
         state = checkpoints.load(empty)
+        if options.pinned and state.live is not empty:
+            state.live.pin(options.pinned)
         if options.initial and not checkpoints.exists():
             _load_initial(state, settings.layout, options.initial, last_of(options.initial_columns))
         service = Service(settings, state, checkpoints, followers)

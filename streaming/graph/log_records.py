@@ -1,6 +1,6 @@
 """The kernels of the edge log: each pair's rows, as a ring of records."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,18 +18,17 @@ from warmcut.streaming.graph.heap import Heap, pop, push
 # A pair's records form a ring, oldest first, around a head. The head's weight is their sum, and
 # its `time` is the largest that the sum has been since it was last added up afresh.
 # Most pairs have one row. Between edits that is alone, with the ends as `older` and `newer`.
-RECORD = np.dtype(
-    [
-        ("weight", np.float64),
-        ("time", np.float64),
-        ("source", np.int32),  # in a row, which has no use for it, the number of its arrival
-        ("target", np.int32),
-        ("head", np.int32),  # or IS_ALONE, IS_HEAD or _IS_FREE
-        ("older", np.int32),
-        ("newer", np.int32),  # in a free record, the next free one
-        ("edge", np.int32),  # the slot of its id, or -1
-    ]
-)
+_FIELDS: Any = {
+    "weight": (np.float64, 0),
+    "time": (np.float64, 8),
+    "source": (np.int32, 16),  # in a row, which has no use for it, the number of its arrival
+    "target": (np.int32, 20),  # of a head, in the same bytes as a row's `edge`
+    "edge": (np.int32, 20),  # the slot of its id, or -1
+    "head": (np.int32, 24),  # or IS_ALONE, IS_HEAD or _IS_FREE
+    "older": (np.int32, 28),
+    "newer": (np.int32, 32),  # in a free record, the next free one
+}
+RECORD = np.dtype(_FIELDS)
 IS_ALONE, IS_HEAD, _IS_FREE = -1, -2, -3
 USED, FREE, RECORDS, PAIRS, TIMED, ARRIVALS = range(6)
 ROWS, EDITS, ABSENT, EXPIRED = range(4)

@@ -48,6 +48,25 @@ def test_the_options_of_the_graph_and_the_method_reach_the_service(stream):
         stream.epoch(edges=21, k=1)
 
 
+def test_the_users_labels_start_the_service_and_pins_change_at_a_restart(stream, tmp_path):
+    def clusters(epoch):
+        labels = stream.labels(epoch)
+        return [labels[str(node)]["cluster"] for node in range(10)]
+
+    labels, pins = tmp_path / "labels.csv", tmp_path / "pins.csv"
+    labels.write_text("node,cluster\n" + "".join(f"{n},{70 + n // 5}\n" for n in range(10)))
+    stream.create()
+    stream.send([*clique(range(5)), *clique(range(5, 10)), {"source": 0, "target": 5}])
+    epoch = {"epoch": 0}
+    for rows, first in ("0,70\n", 70), ("0,-1\n1,90\n", 90):
+        pins.write_text(f"node,cluster\n{rows}")
+        with stream.process("--initial-labels", str(labels), "--pinned", str(pins)) as process:
+            epoch = stream.epoch(after=epoch["epoch"], edges=21)
+            assert clusters(epoch) == [first] * 5 + [71] * 5
+            process.terminate()
+            assert process.wait() == 0
+
+
 def test_the_demo_does_not_write_over_its_edges(tmp_path):
     (edges := tmp_path / "edges.csv").write_text("1,2\n")
     assert "would replace the edges" in run("demo", edges, "-o", edges).stderr
