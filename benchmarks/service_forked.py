@@ -7,10 +7,13 @@ import numpy as np
 import warmcut.cli.serving  # noqa: F401
 from warmcut import LiveClustering
 from warmcut.cli import main
+from warmcut.streaming.service import session
 
 
 def serve(arguments, log):
     os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), 2)
+    if os.getpid() % 2:  # so that kills also meet first labels that are given during an epoch
+        session._LARGE_EDGES = 0
     main(arguments)
 
 

@@ -2,9 +2,11 @@
 
 import fcntl
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext
 from dataclasses import asdict, dataclass, field
+from operator import call
 from typing import Any, Self
 
 import msgspec
@@ -25,6 +27,7 @@ from warmcut.streaming.snapshot import Snapshot
 CHECKPOINT, REFUSAL = "checkpoint", "refused"
 _LONGEST_PERIOD = 60.0
 _SHARE_OF_TIME = 1 / 30
+_Run = Callable[[Callable[[], Snapshot]], Snapshot]
 
 
 @dataclass
@@ -139,21 +142,24 @@ class Checkpoints:
         named = {"edges_topic": topics.edges, "labels_topic": topics.labels}
         return _flags(named | asdict(self._settings.layout))
 
-    def save_if_due(self, state: ServiceState) -> None:
-        """Start a checkpoint if the state has changed, and they have not taken too much time."""
+    def save_if_due(self, state: ServiceState, run: _Run = call) -> None:
+        """Start a checkpoint if the state has changed, and they have not taken too much time.
+
+        `run` is given the work of copying it.
+        """
         if self.backups:
             self.backups.warn_if_stale()
         if self._writing and self._writing.done():
             self._finish()
         if not self._writing and time.monotonic() >= self._due:
-            self._start(state)
+            self._start(state, run)
 
     def save(self, state: ServiceState) -> None:
         self._finish()
         self._start(state)
         self._finish()
 
-    def _start(self, state: ServiceState) -> None:
+    def _start(self, state: ServiceState, run: _Run = call) -> None:
         # A quiet topic gets one an hour, or it would seem to have been left unread.
         hour = (state.position.caught_up or 0) // 3600
         held = (state.position.offsets, state.live.epoch, hour)
@@ -161,7 +167,7 @@ class Checkpoints:
             return
         self._held, began = held, time.monotonic()
         metadata = {"settings": self._meaning(), "position": asdict(state.position)}
-        snapshot = state.live.snapshot(metadata=metadata)
+        snapshot = run(lambda: state.live.snapshot(metadata=metadata))
         self._writing = self._thread.submit(self._write, snapshot, state.live, began)
 
     def _write(self, snapshot: Snapshot, live: LiveClustering, began: float) -> None:

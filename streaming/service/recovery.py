@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from warmcut.adapters.options import node_text
 from warmcut.core.base.errors import InputError, Option
+from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.checkpoints import Checkpoints, ServiceState
 from warmcut.streaming.service.errors import ServiceError, TopicsChanged
 from warmcut.streaming.service.kafka import source
@@ -111,7 +112,8 @@ class Recovery:
             published.read(publisher.label_offsets)
         self._adopt(list(published.by_key().values()), progress)
         edges = source.EdgeSource(broker, reader, topic, progress.offsets, extent.end)
-        return Connection(edges, decoder, self._trial, publisher, progress, found), published
+        decoders = decoder, self._previewer(broker)
+        return Connection(edges, *decoders, self._trial, publisher, progress, found), published
 
     def close(self) -> None:
         """The connection has ended."""
@@ -157,6 +159,12 @@ class Recovery:
             latest=position.latest_change if is_whole else None,
             registry=open_registry(self._settings.registry, broker),
         )
+
+    def _previewer(self, broker: Broker) -> Decoder:
+        """One that can read records while the graph is busy. It leaves all checks to the other."""
+        empty = LiveClustering(**self._state.live.settings.keywords())
+        registry = open_registry(self._settings.registry, broker)
+        return Decoder(self._settings.layout, empty, allow_gap=True, registry=registry)
 
     def _prove(
         self,

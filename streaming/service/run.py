@@ -4,6 +4,7 @@ import gc
 import time
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 
 from kafka.errors import KafkaError, KafkaTimeoutError, ProducerFencedError
 
@@ -18,9 +19,9 @@ from warmcut.streaming.service.errors import (
 )
 from warmcut.streaming.service.follower import Follower
 from warmcut.streaming.service.http.metrics import Monitor
+from warmcut.streaming.service.interim import LabelsByNode
 from warmcut.streaming.service.kafka.broker import Broker, on_thread
 from warmcut.streaming.service.kafka.compat import is_final
-from warmcut.streaming.service.kafka.published import labels_of
 from warmcut.streaming.service.kafka.publisher import Publisher, Update
 from warmcut.streaming.service.kafka.topics import watch
 from warmcut.streaming.service.logs import log
@@ -88,8 +89,9 @@ class Service:
 
     def _recover(self, broker: Broker) -> Session:
         connection, published = self._recovery.connect(broker)
+        labels: LabelsByNode = {label.node: label for label in published.by_key().values()}
         if self._followers:
-            self._tell_followers(Update(list(published.by_key().values()), published.gone()))
+            self._tell_followers(Update(list(labels.values()), published.gone()))
         edges, topics, monitor = connection.source, self._settings.topics, self.monitor
         monitor.note_connected(edges.offsets, edges.ends_at_start)
         on_thread(
@@ -98,15 +100,14 @@ class Service:
             )
         )
         log.info("reading %r from offsets %s", topics.edges, edges.offsets)
-        return Session(self._settings, self._state, connection, self.monitor, self._on_published)
+        on_published = partial(self._on_published, labels)
+        return Session(self._settings, self._state, connection, labels, monitor, on_published)
 
-    def _on_published(self, update: Update) -> None:
+    def _on_published(self, labels: LabelsByNode, update: Update) -> None:
         self.monitor.note_published(update)
         self._tell_followers(update)
         if self._followers and self._recovery.may_have_had_a_rival():
-            live = self._state.live
-            now = live.clustering()
-            self._tell_followers(Update(labels_of(now.nodes, now.labels, live.epoch, False)))
+            self._tell_followers(Update(list(labels.values())))
 
     def _tell_followers(self, update: Update) -> None:
         for follower in self._followers:

@@ -30,7 +30,7 @@ class Crash(Exception):
 
 
 class OnlyFirstAndLast(Checkpoints):
-    def save_if_due(self, state):
+    def save_if_due(self, state, run):
         pass
 
 
@@ -96,7 +96,7 @@ def test_a_crash_after_a_checkpoint_and_before_its_transaction(stream):
                 super().publish(update, progress)
 
     class CrashAfterSaving(Checkpoints):
-        def save_if_due(self, state):
+        def save_if_due(self, state, run):
             if state.live.epoch == 2:
                 self.save(state)
                 raise Crash
