@@ -1,5 +1,7 @@
-"""`warmcut.hierarchy` beside Infomap and graspologic-native, which must be installed by hand."""
+"""`warmcut.hierarchy` beside Infomap and graspologic-native, which must be installed by hand, and
+a live hierarchy beside a fresh one."""
 
+from functools import partial
 from pathlib import Path
 
 import generated
@@ -7,6 +9,7 @@ import graspologic_native
 import infomap
 import numpy as np
 from common import arguments, header, row, timed
+from scipy.special import xlogy
 from sklearn.metrics import adjusted_rand_score
 from suite import load
 
@@ -51,10 +54,59 @@ def speed(options):
         row(name, f"{graph.edges:,}", counts, seconds, *(f"{each:.1f}x" for each in rivals))
 
 
+def code_length(leaves):
+    """The two-level map equation, in nats times the graph's volume."""
+    volume, cut, degree = leaves.totals.volume, leaves.totals.cut, leaves.graph.adjacency.degree
+    terms = [(1, cut.sum()), (1, volume + cut), (-2, cut), (-1, degree)]
+    return sum(factor * xlogy(each, each).sum() for factor, each in terms)
+
+
+def grow(edges, most, epochs):
+    """Add 1% at a time, up to all. For each epoch: the shares of the communities that changed
+    members and that new nodes were placed in, and its seconds."""
+    ends = (len(edges) / 1.01 ** np.arange(epochs, -1, -1)).astype(int)
+    live = warmcut.LiveClustering(hierarchical=True, max_cluster_size=most)
+    live.add_edges(*edges[: ends[0]].T)
+    live.recluster()
+    figures = []
+    for batch in np.split(edges, ends[:-1])[1:]:
+        new = batch.ravel()[live.labels(batch.ravel()) < 0]
+        live.add_edges(*batch.T)
+        joined, seconds = len(np.unique(live.paths(new))), timed(live.recluster)[0]
+        table, count = live.changed_clusters(), len(live.sizes(every_level=True))
+        changed = np.count_nonzero(np.add(table["joined"], table["left"]))
+        figures.append([changed / count, joined / count, seconds])
+    return np.array(figures), live.hierarchy().leaves
+
+
+def live(options):
+    one, many = ["One epoch: changed", "Time", "Code"], ["70 epochs: changed, mean; worst"]
+    header("Graph", "Order", "Cap", *one, *many, "By new nodes", "Time, median; mean", "Code")
+    grow(np.random.default_rng(0).integers(2000, size=(3000, 2)), 3, 30)  # load the kernels
+    for name, order in (stream.split(":") for stream in options.streams):
+        table = options.data.edges(name)
+        edges = np.column_stack([table["source"], table["target"]])
+        if order == "random":
+            edges = np.random.default_rng(0).permutation(np.unique(np.sort(edges), axis=0))
+        for most in None, 10:
+            (first, early), (all_, late) = grow(edges, most, 1), grow(edges, most, 70)
+            seconds, fresh = timed(partial(warmcut.hierarchy, late.graph, most), 3)
+            code = [code_length(leaves) / code_length(fresh.leaves) for leaves in (early, late)]
+            changed, joined, times = all_.T
+            cells = f"{first[0, 0]:.1%}", f"{first[0, 2] / seconds:.2f}", code[0]
+            cells += f"{changed.mean():.1%}; {changed.max():.0%}", f"{joined.mean():.1%}"
+            cells += f"{np.median(times) / seconds:.2f}; {times.mean() / seconds:.2f}", code[1]
+            row(name, order, most or "", *cells)
+
+
 if __name__ == "__main__":
-    parser = arguments(__doc__)
-    names = ["tgc-dblp", "blogcatalog", "facebook-wall", "gc-snowball-50000", "com-dblp", "lfr"]
-    parser.add_argument("--graphs", nargs="+", default=names, help="of suite.py")
+    parser, parts = arguments(__doc__), {part.__name__: part for part in (quality, speed, live)}
+    names = ["tgc-dblp", "blogcatalog", "facebook-wall", "gc-snowball-50000", "com-dblp"]
+    streams = [f"{name}:random" for name in ("pubmed", "tgc-dblp", "facebook-wall", "com-dblp")]
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--graphs", nargs="+", default=[*names, "planted-1m"], help="of suite.py")
+    parser.add_argument("--streams", nargs="+", default=[*streams, "facebook-wall:time"])
     parser.add_argument("--cache", type=Path, default="build/suite", help="as for suite.py")
-    for part in quality, speed:
-        part(parser.parse_args())
+    options = parser.parse_args()
+    for name in options.parts:
+        parts[name](options)

@@ -19,7 +19,7 @@ from warmcut.core.methods.recluster import Start, recluster
 
 # What a change must save, in nats times edges, for each cluster that it changes and for each
 # settled node that it moves.
-CHANGE_COST, NODE_COST = 4.0, 1.0
+CHANGE_COST, NODE_COST = 4.0, 0.5
 _ROUNDING = 1e-9
 
 
