@@ -3,11 +3,13 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import TypeVar
 
 from msgspec.structs import replace
 
 from warmcut.adapters.options import node_text
+from warmcut.streaming.amending import amend_epoch
 from warmcut.streaming.labels.events import Event
 from warmcut.streaming.service.checkpoints import Checkpoints, ServiceState
 from warmcut.streaming.service.http.metrics import Monitor
@@ -23,6 +25,7 @@ from warmcut.streaming.service.logs import log
 from warmcut.streaming.service.proof import InputTrial
 from warmcut.streaming.service.records.decoder import Decoder
 from warmcut.streaming.service.records.rejections import Rejection, RejectionLog
+from warmcut.streaming.service.rehearsal import rehearse
 from warmcut.streaming.service.settings import ServiceSettings
 
 T = TypeVar("T")
@@ -121,22 +124,43 @@ class Session:
     def _is_flooded(self) -> bool:
         return len(self._live) - self._labelled > _MOST_ARRIVALS
 
+    def _is_large(self) -> bool:
+        return self._live.epoch > 0 and self._live.stats().edges >= _LARGE_EDGES
+
     def _unblocked(self, work: Callable[[], T]) -> T:
         """Do work that keeps the graph busy, and go on giving first labels if they are due."""
-        is_large = self._live.epoch and self._live.stats().edges >= _LARGE_EDGES
-        if not is_large or self._source.backlog or self._is_flooded():
+        if not self._is_large() or self._source.backlog or self._is_flooded():
             return work()
         self._publish(self._arrivals())
         return self._interim.run(work, self._publish_guesses, self._progress.epoch)
 
     def _recluster(self, refilter: bool) -> None:
-        if refilter:
-            self._live.refilter()
-        self._live.recluster()
+        """An epoch must cover all that has a label, so it goes on to take in what came meanwhile.
+
+        Each pass has less to take in than the last, and only the third keeps first labels waiting.
+        """
+
+        def first() -> None:
+            if refilter:
+                self._live.refilter()
+            self._live.recluster()
+
+        def further(records: Sequence[Record], offsets: PartitionOffsets) -> None:
+            self._apply(records, offsets)
+            amend_epoch(self._live)
+
+        self._unblocked(first)
+        if self._interim.is_ahead:
+            second = partial(further, self._interim.take(), self._source.offsets)
+            self._interim.run(second, self._publish_guesses, self._progress.epoch)
+        if self._interim.is_ahead:
+            further(self._interim.take(), self._source.offsets)
 
     def _epoch(self, refilter: bool = False) -> Update:
         began = time.monotonic()
         self._recluster(refilter)
+        if self._is_large():
+            rehearse(self._live.settings)
         changes = self._live.changes()
         closing = {
             "type": "epoch",
