@@ -110,7 +110,8 @@ def recluster(
     labels = _whole(held, held.move(first, rules, rng), rules)
     best = modularity(level, proposal, objective)
     behind = best - modularity(level, labels, objective)
-    is_close = patience or behind <= CLOSE * abs(best)
+    # A fresh run that is far behind says nothing of how good the labels are.
+    is_close = patience or -SLACK * abs(best) <= behind <= CLOSE * abs(best)
     rounds = min(max(FREE_WORK // max(level.entries, 1), 1), MOST_ROUNDS)
     others = [
         fitted(start.continued_by(leiden_iteration(level, labels, rules, rng)))
@@ -333,11 +334,15 @@ def _patience(
 
 def _is_cleaner(level: Level, labels: Indices, others: Indices, times: float = 1) -> bool:
     """Whether they cut little and far less. As in a fresh run, a small island counts as tied on by
-    one edge, or any stray pair would be the cleanest of clusters."""
+    one edge, or any stray pair would be the cleanest of clusters. Nor may a few of many islands
+    take most of the places."""
     clusters, rivals = (level.quotient(renumber(each)) for each in (labels, others))
     edge, islands = level.volume / max(level.entries, 1), small_components(clusters, clusters.n)
     cut = clusters.relative_cut() + (edge / clusters.mass[islands]).sum()
-    return bool(cut < min(rivals.relative_cut() / CLEANER / times, 1))
+    if cut >= min(rivals.relative_cut() / CLEANER / times, 1):
+        return False
+    is_mostly_islands = 2 * np.count_nonzero(islands) >= clusters.n
+    return not is_mostly_islands or label_count(level.components_within(labels)) == clusters.n
 
 
 def _placed(level: Level, start: Start, resolution: float) -> Start:

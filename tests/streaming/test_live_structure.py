@@ -14,6 +14,7 @@ from synthetic import blocks
 
 import warmcut
 from warmcut import LiveClustering
+from warmcut.core.methods.compressive import compressive
 
 N, K = 3000, 10
 
@@ -284,6 +285,24 @@ def test_small_islands_are_clear_clusters_beside_two_that_touch(islands):
     live = LiveClustering.from_graph(large, len(centres))
     live.add_edges(*np.transpose([edge for edge in graph.edges if truth[list(edge)].any()]))
     assert ari(live.recluster(), truth) > 0.97
+
+
+def test_a_fresh_run_that_takes_a_few_of_many_islands_for_clusters_moves_no_one(monkeypatch):
+    def islands_first(level, options):
+        found, islands = (
+            compressive(level, options),
+            level.components_within(np.zeros(level.n, "i")),
+        )
+        return found._replace(labels=islands * (islands < options.k), chosen_by="gap")
+
+    source, target, _ = blocks(N, 4)
+    live = LiveClustering(4)
+    live.add_edges(source, target)
+    live.add_edges(*cliques(*np.arange(N, N + 80).reshape(-1, 8)))
+    before = live.recluster()
+    monkeypatch.setattr("warmcut.core.methods.recluster.compressive", islands_first)
+    live.add_edges(source[:500], target[:500])
+    assert live.recluster().to_dict() == before.to_dict()
 
 
 def test_under_a_given_k_a_small_epoch_rejoins_what_has_come_loose(monkeypatch):
