@@ -112,7 +112,10 @@ def measure(name, host, load, source, target, truth):
     held_back, k = 1_000, len(set(truth))
     load(host, len(truth), source[held_back:], target[held_back:])
     projection = host.project()
-    projection.attach(None, k).sync()  # loads the kernels
+    warm = projection.attach(None, k)  # loads the kernels
+    for change in "CREATE (a)-[:Knows]->(:Person {id: -1})", "MATCH (b:Person {id: -1}) DETACH DELETE b":
+        host.run(f"MATCH (a:Person {{id: 0}}) {change}")
+        warm.sync()
     projection.write("warm_up", k)
     projection.write("warm_up", k)
 
@@ -198,12 +201,13 @@ def compare_on_neo4j(host, source, target, plain, gds):
     first = {}
     for name, (route, _) in routes.items():
         seconds = []
-        for _ in range(4):  # the first is for the compilers
+        for _ in range(1 if name == "gds_seeded" else 4):  # the first is for the compilers
             host.run(f"MATCH (p:Person) REMOVE p.{name}")
             seconds.append(timed(lambda route=route: route(host))[0])
-        first[name] = float(np.median(seconds[1:])), stored(host, name)
+        first[name] = float(np.median(seconds[-3:])), stored(host, name)
     add_to_neo4j(host, source[late], target[late])
     graph = host.project().read()
+    warmcut.cluster(graph, initial=warmcut.Clustering(first["warmcut"][1], graph))  # its kernels
 
     def modularity(name):
         return warmcut.Clustering(stored(host, name), graph).modularity
@@ -239,19 +243,20 @@ def measure_cypher(host, k):
 
 def main():
     parser = arguments(__doc__)
-    parser.add_argument("--nodes", type=int, default=100_000, help="with ten edges each")
+    parser.add_argument("--nodes", type=int, default=100_000)
+    parser.add_argument("--degree", type=int, default=20)
     parser.add_argument("--only", choices=["ladybug", "falkordb", "neo4j"])
     parser.add_argument("--compare", metavar="GRAPH", help="routes on Neo4j: planted, or a name")
     parser.add_argument("--plain", action="store_true", help="with NetworkX too")
     parser.add_argument("--gds", type=Path, help="a folder with the jars of Graph Data Science")
     options = parser.parse_args()
-    graph = options.data.planted(options.nodes, 50)
+    graph = options.data.planted(options.nodes, 50, options.degree)
     if options.compare:
         ends = graph[:2]
         if options.compare != "planted":
             edges = options.data.edges(options.compare)
             ends = edges["source"].to_numpy(), edges["target"].to_numpy()
-        with FastNeo4jServer("2g", options.gds.glob("*.jar") if options.gds else ()) as server:
+        with FastNeo4jServer("4g", options.gds.glob("*.jar") if options.gds else ()) as server:
             compare_on_neo4j(Neo4jHost(server), *ends, options.plain, options.gds)
         return
     stages = "Reading", "Clustering", "Writing"
