@@ -6,7 +6,6 @@ which the graph confirms, corrects or withdraws once it has those records.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from concurrent.futures import wait
 from typing import Any, TypeVar
 
 import numpy as np
@@ -58,8 +57,8 @@ class Interim:
                     self.is_ahead = True
                     publish(labels)
         finally:
-            wait([working])
-        return working.result()
+            result = working.result()  # its own error comes first: the graph may be half changed
+        return result
 
     def take(self) -> list[Record]:
         """The records that are held."""
@@ -71,16 +70,16 @@ class Interim:
 
         A first label is not said twice, and an epoch withdraws those of nodes that never came.
         """
+        for node in update.gone:
+            for spelling in [node] if node in self._published else spellings(node):
+                self._published.pop(spelling, None)
+        self._published.update((label.node, label) for label in update.labels)
         if guessed := self._guessed:
             update.labels = [n for n in update.labels if guessed.pop(node_text(n.node), None) != n]
             if update.epoch:
                 update.gone = [*update.gone, *(label.node for label in guessed.values())]
                 update.epoch["changed"] += len(guessed)
                 guessed.clear()
-        for node in update.gone:
-            for spelling in [node] if node in self._published else spellings(node):
-                self._published.pop(spelling, None)
-        self._published.update({label.node: label for label in update.labels})
 
     def _guess(self, edges: Iterable[tuple[Any, Any, float]], epoch: int) -> list[Label]:
         """Each new node follows its heaviest edge to a node that has a cluster."""
