@@ -60,7 +60,8 @@ if __name__ == "__main__":
     parser = arguments(__doc__)
     parser.add_argument("--nodes", type=int, default=100_000)
     parser.add_argument("--rate", type=int, default=10_000)
-    parser.add_argument("--seconds", type=int, default=22)
+    # Long enough for a whole review of a million nodes, and not only for local ones.
+    parser.add_argument("--seconds", type=int, default=65)
     options = parser.parse_args()
     header("Nodes", "Edges a second", "Epochs", "New nodes", "Median (s)", "99% (s)", "Longest (s)")
     measure(options.data, options.nodes, options.rate, options.seconds)

@@ -9,6 +9,7 @@ import pytest
 from brokers import PATIENCE, clique, eventually, groups
 from servers import HOST, free_port
 
+from warmcut.core.base.errors import InputError
 from warmcut.streaming.service.errors import ServiceError
 from warmcut.streaming.service.follower import Follower
 from warmcut.streaming.service.records.layout import Layout
@@ -172,3 +173,8 @@ def test_the_first_replica_takes_over_from_an_instance_without_the_flag(stream):
     stream.serve(standby=True, state=stream.folder / "other")
     assert "fenced" in str(single.failure())
     cliques.send().audit()
+
+
+def test_replicas_cannot_each_begin_at_their_own_time(stream):
+    with pytest.raises(InputError, match="each replica another graph"):
+        stream.serve(standby=True, start_from="latest")
