@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from warmcut.adapters.attributes import ATTRIBUTES, Attributes
+from warmcut.adapters.edges import DELETE_NODE
 from warmcut.adapters.options import spellings
 from warmcut.adapters.results.given import Given, check_pins
 from warmcut.core.base.arrays import Flags, Offsets
@@ -23,15 +25,16 @@ from warmcut.streaming.graph.batch import Batch
 from warmcut.streaming.graph.growing import Changes
 from warmcut.streaming.graph.ids import Ids
 from warmcut.streaming.graph.settings import FLAT_ONLY, HIERARCHICAL, LiveSettings
-from warmcut.streaming.graph.storage import addresses_are_free
+from warmcut.streaming.graph.storage import addresses_are_free, joined
 from warmcut.streaming.graph.store import EdgeStore
 from warmcut.streaming.history import History
+from warmcut.streaming.labels.attributed_reclusterer import AttributedReclusterer
+from warmcut.streaming.labels.attributes import LiveAttributes
 from warmcut.streaming.labels.events import CHANGE, Event
 from warmcut.streaming.labels.levels import Levels
 from warmcut.streaming.labels.membership import ABSENT, Membership
 from warmcut.streaming.labels.mending import make_whole
 from warmcut.streaming.labels.published import PublishedLabels
-from warmcut.streaming.labels.reclusterer import Reclusterer
 from warmcut.streaming.labels.tree import TreeReclusterer
 from warmcut.streaming.labels.warm import WarmFeatures
 
@@ -90,10 +93,11 @@ class Engine:
         self.features = WarmFeatures(graph, method.k, method.seed)
         self.members = Membership(graph, method.k, method.resolution)
         self.levels = Levels(graph, self.members, settings)
+        self.attributes = LiveAttributes(graph, self.members, method.seed)
         self.reclusterer = (
             TreeReclusterer(graph, self.levels, settings.max_cluster_size, method, changing)
             if settings.hierarchical
-            else Reclusterer(graph, self.members, method, changing)
+            else AttributedReclusterer(graph, self.members, method, changing, self.attributes)
         )
         self.history = History(self.store, self.members, self.lock)
         self.published = PublishedLabels(self.store, self.levels)
@@ -106,14 +110,20 @@ class Engine:
         self.has_new_settings = False  # no epoch has been made under them yet
         self.grow()
 
-    def change(self, edit: Callable[[EdgeStore], Changes], edits: int, nodes: int = 0) -> None:
+    def change(
+        self,
+        edit: Callable[[EdgeStore], Changes],
+        edits: int,
+        nodes: int = 0,
+        batch: Batch | None = None,
+    ) -> None:
         """Make about this many `edits`, with up to this many new `nodes`, or else none at all.
 
         Once it has begun it counts as made: if memory runs out, the next call ends it.
         """
         with self.lock:
             self._require_room(edits, nodes)
-            resume = self.store.resumable(edit)
+            resume = self.store.resumable(partial(self._keeping_attributes, edit, batch))
             finish = partial(self._finish, resume)
             with uninterrupted():
                 try:
@@ -126,11 +136,35 @@ class Engine:
     def apply(self, batch: Batch) -> None:
         with self.lock:
             if len(batch):
-                self.change(lambda store: store.apply(batch), *self.store.work_of(batch))
+                self.change(lambda store: store.apply(batch), *self.store.work_of(batch), batch)
+
+    def check_attributes(self, read: Attributes) -> Ids:
+        """Returns their nodes. Hold the lock from here to `set_attributes`."""
+        if self.settings.hierarchical:
+            raise InputError("giving ", ATTRIBUTES, FLAT_ONLY, HIERARCHICAL)
+        if read.nodes is None:
+            raise InputError("the rows of a bare matrix need their nodes, as the first argument")
+        self.attributes.table.check(read.rows, read.given)
+        return self.store.ids_of(read.nodes)
+
+    def set_attributes(self, ids: Ids, read: Attributes) -> None:
+        def edit(store: EdgeStore) -> Changes:
+            slots = store.add_nodes(ids)
+            self.grow()
+            had_rows[:] = had_rows or [self.attributes.table.row[slots] >= 0]
+            self.attributes.set(slots, read.rows, read.given)
+            self.stale, self.reviewed = True, False
+            has_row = self.attributes.table.row[slots] >= 0
+            return store.keep(np.unique(slots[has_row]), np.unique(slots[had_rows[0] & ~has_row]))
+
+        had_rows: list[Flags] = []  # as the first run of the edit found it
+        if count := len(read.given):
+            self.change(edit, count, count)
 
     def refilter(self) -> None:
         with self.lock:
             self.features.refilter(self.store.nodes.keys)
+            self.attributes.refilter()
 
     @contextmanager
     def reading_features(self) -> Iterator[None]:
@@ -176,6 +210,8 @@ class Engine:
         settings, members, store = self.settings, self.members, self.store
         if settings.hierarchical and members.pinned.any():
             raise InputError(Option("pinned"), FLAT_ONLY, HIERARCHICAL)
+        if settings.hierarchical and self.attributes.table.count:
+            raise InputError("giving ", ATTRIBUTES, FLAT_ONLY, HIERARCHICAL)
         check_pins(members.given[members.pinned], settings.method.k)
         if settings.nesting != saved.nesting:
             members.name_new_clusters()
@@ -235,6 +271,8 @@ class Engine:
             self.published.adopt(slots, table, provisional | is_other_kind)
             is_current = 0 < epoch == self.epoch
             complete = self.levels.adopt(slots, table, provisional, next_cluster, is_current)
+            self.attributes.admit(self._graph.everyone())
+            self.levels.name_new_clusters()
             complete &= not (provisional | (members.names(slots) != clusters)).any()
             if paths is None and self.settings.hierarchical:  # so the next epoch starts afresh
                 complete, members.lately = False, self._graph.total_weight
@@ -245,7 +283,7 @@ class Engine:
 
     def grow(self) -> None:
         """Give every part a row for each node."""
-        for part in self.features, self.levels, self.published:
+        for part in self.features, self.attributes, self.levels, self.published:
             part.grow(self.store.nodes.slots)
 
     def _with_twins(self, nodes: list[Any], clusters: Offsets) -> tuple[list[Any], Offsets]:
@@ -267,7 +305,8 @@ class Engine:
         members = self.members
         if self.reviewed or members.settled_size.any():
             return False
-        is_new = members.changed >= _AFRESH_AT * self._graph.total_weight
+        is_new = 0 < members.changed >= _AFRESH_AT * self._graph.total_weight
+        is_new |= self.attributes.changed_share >= _AFRESH_AT
         return is_new or not self.reclusterer.has_wanted_count()
 
     def _name_first_clusters(self) -> None:
@@ -290,6 +329,22 @@ class Engine:
                 raise TooLargeError(f"not enough memory for {what}: {limit}") from None
         require_memory(needed, what)
 
+    def _keeping_attributes(
+        self, edit: Callable[[EdgeStore], Changes], batch: Batch | None, store: EdgeStore
+    ) -> Changes:
+        """`edit`, after which a node with attributes has left only if `batch` deletes it."""
+        changes, table = edit(store), self.attributes.table
+        if not table.count:
+            return changes
+        self.grow()
+        lost = changes.source[(changes.source == changes.target) & (changes.after == 0)]
+        lost = np.unique(lost[table.row[lost] >= 0])
+        if len(lost) and batch:
+            rows = np.flatnonzero(batch.op == DELETE_NODE)
+            deleted = [store.nodes.find(end.take(rows)) for end in (batch.source, batch.target)]
+            lost = lost[~np.isin(lost, deleted)]
+        return joined([changes, store.keep(lost, lost[:0])]) if len(lost) else changes
+
     def _finish(self, resume: Callable[[], Changes]) -> None:
         """The labels and features may see a change twice, so their sums are taken afresh."""
         self.store.reindex()
@@ -311,6 +366,7 @@ class Engine:
         is_edge = changes.source != changes.target
         self.reviewed &= not (is_edge & (changes.before != changes.after)).any()
         arrived = self.levels.follow(changes)
+        self.attributes.follow(changes)
         self.features.follow(changes, arrived, self.store.nodes.keys, self.levels[-1].labels)
         if self.epoch or self.members.next_id:
             self.levels.name_new_clusters()

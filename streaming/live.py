@@ -9,11 +9,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from warmcut.adapters.columns import time_column
+from warmcut.adapters.attributes import from_columns, read_attributes
+from warmcut.adapters.columns import as_list, time_column
 from warmcut.adapters.files.options import FileOptions
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.load import to_graph
 from warmcut.adapters.options import ColumnNames, GraphOptions
+from warmcut.adapters.results.attributed import keyed, spelled_as
 from warmcut.adapters.results.clustering import Clustering
 from warmcut.adapters.results.given import Given
 from warmcut.adapters.results.hierarchy import Hierarchy
@@ -95,7 +97,7 @@ class LiveClustering:
     @classmethod
     def from_graph(cls, graph: Any, k: int | None = None, seed: Any = 0, **settings: Any) -> Self:
         """A live graph after `add_graph` and its first `recluster`, with the keywords of both."""
-        reading = FileOptions.take_from(settings)
+        reading = FileOptions.take_from(settings) | {"attributes": settings.pop("attributes", None)}
         if (initial := settings.get("initial")) is not None:
             initial = settings["initial"] = Given.of(initial, "initial")
         live = cls(k, seed, **settings)
@@ -106,8 +108,8 @@ class LiveClustering:
         live.recluster()
         return live
 
-    def add_graph(self, graph: Any, **reading: Any) -> None:
-        """Add anything that `cluster` accepts. Its edges never expire.
+    def add_graph(self, graph: Any, *, attributes: Any = None, **reading: Any) -> None:
+        """Add anything that `cluster` accepts, with its `attributes`. Its edges never expire.
 
         `reading` holds the fields of `FileOptions`, such as `weight` and `header`. The nodes that
         a `Graph` ignores stay ignored.
@@ -118,7 +120,36 @@ class LiveClustering:
         if built.adjacency.weights.max(initial=0) > LARGEST_WEIGHT:
             raise InputError(f"a live graph's weights must not exceed {LARGEST_WEIGHT}")
         nodes = self._engine.store.ids_in(built)
-        self._engine.change(lambda store: store.add_graph(built, nodes), built.edges, built.n)
+        read = None if attributes is None else keyed(graph, built, attributes)
+        with self._engine.lock:
+            ids = read and self._engine.check_attributes(read)
+            self._engine.change(lambda store: store.add_graph(built, nodes), built.edges, built.n)
+            if read and ids:
+                self._engine.set_attributes(ids, read)
+
+    def set_attributes(self, nodes: Any, attributes: Any = None) -> None:
+        """Replace these nodes' attributes. A new node has a label when this returns.
+
+        Give the nodes and a dense or sparse row for each, or else only a mapping, a table or a file
+        that is keyed by node. The row None takes a node's attributes away. Raises `InputError` for
+        NaN, or another width than the graph's rows have.
+
+        >>> live = LiveClustering(k=2)
+        >>> live.set_attributes({"a": [0, 0], "b": [0, 1], "x": [9, 9], "y": [9, 8]})
+        >>> live.recluster().to_dict()
+        {'a': 0, 'b': 0, 'x': 1, 'y': 1}
+        >>> live.set_attributes(["new"], [[8, 9]])
+        >>> live.labels(["new"]).tolist()
+        [1]
+        """
+        if attributes is None:
+            read = read_attributes(nodes)
+        else:
+            read = from_columns(as_column(nodes), {"": attributes})
+        with self._engine.lock:
+            if read.as_text and read.nodes is not None:
+                read = read._replace(nodes=spelled_as(self.graph().nodes, as_list(read.nodes)))
+            self._engine.set_attributes(self._engine.check_attributes(read), read)
 
     def add_edges(
         self, source: Any, target: Any, weight: Any = None, time: Any = None, id: Any = None
@@ -275,7 +306,7 @@ class LiveClustering:
         return queries.graph(self._engine)
 
     def labels(self, nodes: Any) -> Offsets:
-        """Each node's cluster, or -1 for a node that is unknown or has no edges."""
+        """Each node's cluster, or -1 for a node that is unknown, or lacks edges and attributes."""
         return queries.labels(self._engine, self._engine.store.ids_of(nodes))
 
     def paths(self, nodes: Any) -> Offsets:
@@ -283,7 +314,7 @@ class LiveClustering:
         return queries.paths(self._engine, self._engine.store.ids_of(nodes))
 
     def features(self, nodes: Any) -> Signals:
-        """A row of length 1 for each node, or zeros for one that is unknown or has no edges."""
+        """A row of length 1 for each node, or zeros for one whose label is -1."""
         return queries.features(self._engine, nodes)
 
     def similar(self, node: Hashable, n: int = 10) -> list[tuple[Any, float]]:

@@ -22,7 +22,6 @@ from warmcut.streaming.engine import Engine
 from warmcut.streaming.graph.ids import Ids
 from warmcut.streaming.graph.settings import HIERARCHICAL
 from warmcut.streaming.labels.membership import ABSENT
-from warmcut.streaming.labels.warm import WIDTH
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,8 @@ def clustering(engine: Engine) -> Clustering:
     with engine.lock:
         engine.catch_up()
         now, events = engine.history.mark(), [] if engine.stale else engine.events
-    return Clustering(now.labels, now.graph, nodes=now.nodes, events=events)
+        trust = engine.attributes.trust
+    return Clustering(now.labels, now.graph, nodes=now.nodes, events=events, trust=trust)
 
 
 def graph(engine: Engine) -> Graph:
@@ -128,8 +128,9 @@ def features(engine: Engine, nodes: Any) -> Signals:
     with engine.reading_features():
         found = engine.store.nodes.find(engine.store.ids_of(nodes))
         slots, places = np.unique(found, return_inverse=True)
-        rows = np.zeros((len(slots), WIDTH), np.float32)
-        rows[slots >= 0] = engine.features.of(slots[slots >= 0])
+        known = engine.attributes.beside(engine.features.of(slots[slots >= 0]), slots[slots >= 0])
+        rows = np.zeros((len(slots), known.shape[1]), np.float32)
+        rows[slots >= 0] = known
     return unit_rows(rows).take(places, axis=0)
 
 
@@ -138,10 +139,13 @@ def similar(engine: Engine, node: Hashable, n: int) -> list[tuple[Any, float]]:
     with engine.reading_features():
         if (slot := engine.store.slot_of(node)) < 0:
             raise InputError(f"there is no node {node!r:.60}")
-        has_edges = engine.store.graph.degree > 0
-        slots = np.flatnonzero(has_edges & has_edges[slot])
-        slots, directions = slots[slots != slot], engine.features.directions()
-        cosines = np.einsum("ij,j->i", directions, directions[slot])[slots].clip(-1, 1)
+        has_edges, directions = engine.store.graph.degree > 0, engine.features.directions()
+        cosines = np.einsum("ij,j->i", directions, directions[slot])
+        cosines[~(has_edges & has_edges[slot])] = np.nan
+        cosines = engine.attributes.cosines(slot, cosines)
+        cosines[slot] = np.nan
+        slots = np.flatnonzero(~np.isnan(cosines))
+        cosines = cosines[slots].clip(-1, 1)
         best = np.argpartition(-cosines, n)[:n] if n < len(slots) else np.arange(len(slots))
         best = best[np.lexsort((best, -cosines[best]))]
         nodes = engine.store.nodes.ids(slots[best]).to_list()
@@ -153,8 +157,9 @@ def export_features(engine: Engine, path: str | os.PathLike[str]) -> None:
 
     with engine.reading_features():
         result, directions = clustering(engine), engine.features.directions()
-        values = directions[engine.store.graph.present()].ravel()
-    vectors = pa.FixedSizeListArray.from_arrays(from_numpy(values), WIDTH)
+        slots = np.flatnonzero(engine.store.graph.present()).astype(np.int32)
+        values = engine.attributes.beside(directions[slots], slots)
+    vectors = pa.FixedSizeListArray.from_arrays(from_numpy(values.ravel()), values.shape[1])
     table = result.to_arrow().append_column("features", vectors)
     with atomic_write(path) as file:
         pq.write_table(table, file, use_dictionary=["cluster"])

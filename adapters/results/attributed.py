@@ -57,7 +57,7 @@ def keyed(host: Any, graph: Graph, attributes: Any) -> Attributes:
     else:
         nodes = as_list(nodes)
         if read.as_text or None not in graph.ids.columns:
-            nodes = _spelled_as(graph.nodes, nodes)
+            nodes = spelled_as(graph.nodes, nodes)
         is_known = np.fromiter(map(graph.position.__contains__, nodes), np.bool_, len(nodes))
     if graph.edges and not is_known.any():
         ours, theirs = graph.ids.take(range(min(3, graph.n))), as_list(nodes[:3])
@@ -70,7 +70,7 @@ def keyed(host: Any, graph: Graph, attributes: Any) -> Attributes:
     return Attributes(read.rows[kept], read.given[kept], NodeIds(nodes).take(kept))
 
 
-def _spelled_as(known: list[Any], nodes: list[Any]) -> list[Any]:
+def spelled_as(known: list[Any], nodes: list[Any]) -> list[Any]:
     """Each of `nodes` as the known node that is written alike, or else as one of their kind."""
 
     def kind(node: Any) -> tuple[bool, type]:

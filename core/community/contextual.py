@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import logsumexp
 
 from warmcut.core.base.adjacency import Adjacency, neighbour_ahead
 from warmcut.core.base.arrays import Flags, Floats, Indices, Signals
@@ -65,11 +64,11 @@ class BlockModel(NamedTuple):
         by_edges -= np.outer(context.graph.degree[sample], profiles[:, PUSH])
 
         def posterior(scores: Floats) -> Floats:
-            return np.asarray(scores + prior - logsumexp(scores + prior, axis=1, keepdims=True))
+            return np.asarray(scores + prior - _log_sums(scores + prior))
 
         # How likely are the nodes' attributes, if only their neighbours' labels are known?
         fits = np.array(
-            [logsumexp(posterior(t * by_edges) + by_attributes, axis=1).sum() for t in _TEMPERS]
+            [_log_sums(posterior(t * by_edges) + by_attributes).sum() for t in _TEMPERS]
         )
         temper = float(_TEMPERS[np.argmax(fits >= fits.max() - _CONTRADICTED)])
         profiles[:, [PULL, PUSH]] *= temper
@@ -139,6 +138,11 @@ def _fit_attributes(context: Context, labels: Indices, profiles: Floats) -> None
     centres *= (counts * signal / (counts * signal + noise))[:, None]
     profiles[:, :WIDTH] = centres / noise
     profiles[:, BIAS] = -((centres / 2 + mean) * centres).sum(axis=1) / noise
+
+
+def _log_sums(logs: Floats) -> Floats:
+    top = logs.max(axis=1, keepdims=True)
+    return np.asarray(top + np.log(np.exp(logs - top).sum(axis=1, keepdims=True)))
 
 
 def _links(graph: Adjacency, labels: Indices, nodes: Indices) -> Floats:

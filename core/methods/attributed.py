@@ -2,6 +2,7 @@
 smooth them as signals, round, and refine under a block model of both."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +41,8 @@ class Attributed(NamedTuple):
     labels: Indices  # -1 for a node with neither edges nor attributes
     trust: Trust
     projection: Projection
-    context: Context
+    sketch: Signals
+    is_local: bool = False  # nodes were placed by their `blended` rows
 
 
 def solve_attributed(
@@ -57,13 +59,14 @@ def solve_attributed(
     graph, is_present = in_own_units(graph), rows.given | (graph.degree > 0)
     ids, places = ids_and_places(np.where(is_present, np.where(pinned >= 0, pinned, initial), -1))
     start = Start(places, places >= 0, is_present & (pinned >= 0)) if len(ids) else None
-    labels, trust, _, context = attributed(graph, rows, options, start)
+    labels, trust, _, sketch, _ = attributed(graph, rows, options, start)
     if not trust.attributes:
         if start:
             pins = np.where(start.pinned, places, -1)
             found = solve_from(graph, options, places.astype(np.int64), pins, len(ids))
             is_kept = np.isin(places, found) | start.pinned
             labels = np.where((found < 0) & is_kept, places, found).astype(np.int32)
+        context = Context(graph, sketch, rows.given)
         labels = placed(context, labels, sample_of(rows.given, options.seed)).labels
     is_new = labels >= len(ids)
     named = np.append(ids, -1)[np.where(is_new, -1, labels)]
@@ -83,11 +86,7 @@ def attributed(
     if k and k > (room := int(np.count_nonzero(rows.given | (graph.degree > 0)))):
         raise InputError(f"k is {k:,}, but only {room:,} nodes have edges or attributes")
 
-    def by_edges(part: Adjacency) -> Indices:
-        return solve(
-            part, replace(options, k=min(k or 0, int(np.count_nonzero(part.degree))) or None)
-        )
-
+    by_edges = partial(_by_edges, options)
     own = by_edges(graph)
     report("sketching attributes", 0.0)
     sketching, testing, rounding = np.random.default_rng(options.seed).spawn(3)
@@ -97,16 +96,17 @@ def attributed(
         agreement = Agreement.of(graph, own, rows, projection, sample)
         is_joint = agreement.is_significant and linked >= (k or 0)
         projection = projection.along(agreement.directions(is_joint))
-        context = Context(graph, projection.apply(rows), rows.given)
-    search = Search(context, sample, options, start, rounding)
+        sketch = projection.apply(rows)
+    search = Search(Context(graph, sketch, rows.given), sample, options, start, rounding)
 
     if not is_joint:
-        # The two are unrelated, so at most one can be right.
-        # k clusters in many more dimensions would stand out in some of them.
+        # The two are unrelated, so at most one can be right. It is not the attributes if most nodes
+        # lack them, or if no clusters stand out in their many dimensions.
         is_noise = projection.white_width >= 4 * label_count(own) or not agreement.spread.any()
-        if linked >= (k or 1) and (k == 1 or is_noise or has_communities(graph, by_edges, testing)):
-            return Attributed(own, Trust(1.0, 0.0), projection, context)
-        return Attributed(search.alone(), Trust(0.0, 1.0), projection, context)
+        is_moot = k == 1 or is_noise or 2 * len(sample) < linked
+        if linked >= (k or 1) and (is_moot or has_communities(graph, by_edges, testing)):
+            return Attributed(own, Trust(1.0, 0.0), projection, sketch)
+        return Attributed(search.alone(), Trust(0.0, 1.0), projection, sketch)
 
     fits, strength, is_confirmed = [], 0.0, False
     # Smoothed attributes cannot span more clusters than they have dimensions.
@@ -121,14 +121,36 @@ def attributed(
         laplacian = walk(graph, graph.degree.sum() / graph.entries)
         if agreement.neighbours.errors > -SIGNIFICANT:  # or else linked nodes tend to differ
             with one_blas_thread():
-                strength = choose_strength(laplacian, context.sketch, context.given, testing)
-        smoothed = smooth(laplacian, context.sketch, strength)
+                strength = choose_strength(laplacian, sketch, rows.given, testing)
+        smoothed = smooth(laplacian, sketch, strength)
         if is_local:
-            context = search.context = context._replace(sketch=blended(context.sketch, smoothed))
+            search.context = Context(graph, blended(sketch, smoothed), rows.given)
         fits.append(search.refined(search.rounded(smoothed)))
     labels, model = search.best(fits)
     trust = Trust(float(1 - model.share), float(model.share), strength)
-    return Attributed(labels, trust, projection, context)
+    return Attributed(labels, trust, projection, sketch, is_local)
+
+
+def _by_edges(options: MethodOptions, graph: Adjacency) -> Indices:
+    """`solve`, for at most k clusters. It would copy the weights to leave out the lone nodes."""
+    labels, is_linked = np.full(graph.n, -1, np.int32), graph.degree > 0
+    if not is_linked.all():
+        neighbours = (is_linked.cumsum(dtype=np.int32) - 1).take(graph.neighbours, mode="clip")
+        start, end = graph.start[is_linked], graph.end[is_linked]
+        graph = Adjacency(start, end, neighbours, graph.weights, graph.degree[is_linked])
+    labels[is_linked] = solve(graph, replace(options, k=min(options.k or 0, graph.n) or None))
+    return labels
+
+
+def sketch_alone(rows: NodeRows, seed: int) -> tuple[Projection, Signals]:
+    """The first principal components, and the rows along them."""
+    with one_blas_thread():
+        projection = Projection.fit(rows, np.random.default_rng(seed))
+        some = projection.apply(rows.of(sample_of(rows.given, seed)[: 1 << 13]))[
+            :, : projection.width
+        ]
+        projection = projection.along(np.linalg.eigh(some.T @ some)[1][:, -WIDTH:])
+        return projection, projection.apply(rows)
 
 
 def blended(sketch: Signals, smoothed: Signals) -> Signals:

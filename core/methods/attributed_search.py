@@ -21,8 +21,9 @@ from warmcut.core.spectral.components import floor_for, softly_unit
 from warmcut.core.spectral.kmeans import lloyd, nearest, sums_by_label
 from warmcut.core.spectral.rounding import best_kmeans, fill_empty, ward_centres
 
-# A settled node moves only to a cluster that is this many nats likelier.
-COST = 2.0
+# A settled node moves only to a cluster that is this many nats likelier. At 2 live labels fall
+# behind a fresh run's where attributes are faint, and at 1/2 they are less still than without any.
+COST = 1.0
 _PINNED = 1e30
 # Refining ends when this many nodes' share has moved in a sweep, or this much has been read.
 _STILL, _MOST_SWEEPS, _SWEEP_WORK = 0.002, 8, 1 << 25

@@ -1,5 +1,6 @@
 """A narrow sketch of the nodes' attributes: their scaled rows along a few principal components."""
 
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -40,18 +41,19 @@ class NodeRows(NamedTuple):
         return NodeRows(self.matrix, self.row[nodes])
 
 
-class Projection(NamedTuple):
+@dataclass(eq=False)
+class Projection:
     """z = (x − `centre`) B − `offset`, at a length of nearly 1. Use it under `one_blas_thread`.
 
     Attributes that are mostly zeros are taken for counts, and have no `centre`. Their x is TF-IDF:
     the square roots of their `columns`, times `weights`, at length 1.
     """
 
-    columns: Offsets
-    centre: Floats
-    weights: Floats
-    basis: Signals
-    offset: Signals
+    columns: Offsets = field(default_factory=lambda: np.zeros(0, np.int64))
+    centre: Floats = field(default_factory=lambda: np.zeros(0))
+    weights: Floats = field(default_factory=lambda: np.zeros(0))
+    basis: Signals = field(default_factory=lambda: np.zeros((0, 0), np.float32))
+    offset: Signals = field(default_factory=lambda: np.zeros(0, np.float32))
     floor: float = 0.0  # see `softly_unit`
     white_width: int = 0  # the number of columns, if no direction stands out among them
 
@@ -72,7 +74,8 @@ class Projection(NamedTuple):
         # White noise has no component beyond the edge of Marchenko and Pastur's law.
         edge = ((scaled * scaled).sum() - n * mean @ mean) / width * (1 + (width / n) ** 0.5) ** 2
         is_white = np.linalg.eigvalsh(sketch.T @ sketch)[-1] <= _WHITE * edge
-        return cls(*scaling[:3], basis, mean @ basis, floor_for(sketch), int(width * is_white))
+        found = replace(scaling, basis=basis, offset=mean @ basis, floor=floor_for(sketch))
+        return replace(found, white_width=int(width * is_white))
 
     @property
     def width(self) -> int:
@@ -81,7 +84,7 @@ class Projection(NamedTuple):
     def along(self, directions: Floats) -> "Projection":
         """Onto some orthonormal directions of this projection's own."""
         turn = directions.astype(np.float32)
-        return self._replace(basis=self.basis @ turn, offset=self.offset @ turn)
+        return replace(self, basis=self.basis @ turn, offset=self.offset @ turn)
 
     def apply(self, rows: NodeRows) -> Signals:
         """At least `WIDTH` columns. They are zeros beyond `width`, and for a node without a row."""
@@ -147,7 +150,7 @@ def _for_counts(roots: Any) -> Projection:
     rarity = 1 + np.log((1 + roots.shape[0]) / (1 + count))
     # A column of measures among the counts weighs no more than a word that is in every row.
     excess = np.sqrt(squares / roots.shape[0] / np.median(squares / count)).clip(1)
-    return Projection(columns, np.zeros(0), rarity / excess, *np.zeros((2, 0, 0), np.float32))
+    return Projection(columns, weights=rarity / excess)
 
 
 def _for_measures(rows: Any) -> Projection:
@@ -158,7 +161,7 @@ def _for_measures(rows: Any) -> Projection:
     if span.max() <= _ONE_UNIT * span[varies].min(initial=np.inf):
         unit[:] = unit.max()
     weights = np.divide(1, unit, np.zeros(len(unit)), where=varies)
-    return Projection(np.zeros(0, np.int64), centre, weights, *np.zeros((2, 0, 0), np.float32))
+    return Projection(centre=centre, weights=weights)
 
 
 def _principal(rows: Matrix, mean: Signals, rng: np.random.Generator) -> Signals:

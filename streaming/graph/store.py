@@ -180,6 +180,12 @@ class EdgeStore:
         added = self._apply_run(joined([edges, self._own_rows(alone, alone, INSERT)]))
         return joined([*dropped, added])
 
+    def keep(self, nodes: Indices, freed: Indices) -> Changes:
+        """Have `nodes` stay without edges, by a self loop that never expires; `freed` no more."""
+        nodes = nodes[~self._once(self.graph.kept.take, nodes)]
+        loops = self._own_rows(nodes, nodes, INSERT), self._own_rows(freed, freed, DELETE)
+        return self._edit(joined(list(loops)))
+
     def advance(self, time: float) -> Changes:
         self.clock = time if self.clock is None else max(self.clock, time)
         nobody = np.zeros(1, np.int32)

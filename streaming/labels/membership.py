@@ -30,7 +30,7 @@ class Membership:
     def __init__(self, graph: GrowingGraph, k: int | None, resolution: float) -> None:
         self._graph, self._k = graph, k
         self.resolution = resolution  # under a given k, that of the last whole review
-        self.labels = np.zeros(0, np.int32)  # -1 without edges
+        self.labels = np.zeros(0, np.int32)  # -1 without edges or attributes
         self.settled = np.zeros(0, np.int32)  # the labels at the last epoch, or `ABSENT`
         self.provisional = np.zeros(0, np.bool_)
         self.given = np.zeros(0, np.int64)  # the id that the user has for the node, or -1
@@ -158,6 +158,26 @@ class Membership:
         graph, queue = self._graph.adjacency, np.empty(len(arrived), np.int32)
         own, links = self._arrays(), self._scratch()
         self._resize(first + local.place(graph, own, self.penalty, arrived, first, queue, links))
+
+    def admit(self, nodes: Indices, labels: Indices) -> None:
+        """Label nodes that have no edges."""
+        is_new = self.settled[nodes] < 0
+        self.provisional[nodes] |= is_new
+        self.relabel(nodes, labels)
+        self._take_given(nodes[self.pinned[nodes] | (is_new & (self.given[nodes] >= 0))])
+
+    def release(self, nodes: Indices) -> None:
+        """Undo that."""
+        nodes = nodes[self.labels[nodes] >= 0]
+        np.subtract.at(self.size, self.labels[nodes], 1)
+        np.subtract.at(self.founders, self.labels[nodes[self.founder[nodes]]], 1)
+        self.labels[nodes], self.founder[nodes] = -1, False
+        self._tell(nodes)
+
+    def touch(self, nodes: Indices) -> None:
+        """Count the nodes among the `changed_nodes`."""
+        self.touched[nodes] |= local.CHANGED
+        self._tell(nodes)
 
     def give(self, nodes: Indices, ids: Offsets, pinned: bool) -> None:
         """Put nodes in the user's clusters, now or when they have edges."""

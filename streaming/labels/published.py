@@ -52,7 +52,7 @@ class PublishedLabels:
 
     def arrivals(self) -> LabelChanges:
         graph, nodes = self._store.graph, self._since_arrivals.take()
-        nodes = nodes[(graph.degree[nodes] > 0) & (self.cluster[nodes] < 0)]
+        nodes = nodes[(self._levels.leaves.labels[nodes] >= 0) & (self.cluster[nodes] < 0)]
         # For a caller who never asks for `changes`, the ids of those who left would pile up.
         is_overdue = self._known > 2 * graph.nodes + _SPARE_IDS
         gone = self._gone(self._since_changes.nodes()) if is_overdue else nodes[:0]

@@ -46,7 +46,8 @@ class InputTrial:
         self._fields = fields_of(max(decoded.records, key=lambda record: len(record.value or b"")))
         if decoded.rejections:
             self._hint = mismatch(self._layout, decoded.records, decoded.rejections[-1])
-        self._adds_edges |= self._rejected < NEARLY_ALL * (self._rejected + self._added)
+        good = self._added + sum(map(len, decoded.described.values()))
+        self._adds_edges |= self._rejected < NEARLY_ALL * (self._rejected + good)
         self._position.is_readable = self._adds_edges and not self._unseen
         return self._position.is_readable
 

@@ -39,7 +39,7 @@ class ArrowReader:
             if "id" not in columns and (missing := {"source", "target"} - columns.keys()):
                 raise RecordError(f"there is no column {self._paths[min(missing)]!r}")
             for name in columns.keys() & {"source", "target", "id"}:
-                _check_ids(name, columns[name])
+                check_ids(name, columns[name])
             if self._paths.get("time") == RECORD_TIME:
                 columns["time"] = pa.repeat(record.timestamp / 1000, len(table))
             elif "time" in columns and len(table):
@@ -79,7 +79,7 @@ def open_table(value: bytes) -> pa.Table:
     return table
 
 
-def _check_ids(name: str, ids: pa.ChunkedArray) -> None:
+def check_ids(name: str, ids: pa.ChunkedArray) -> None:
     for chunk in ids.chunks:
         values = chunk.dictionary if pa.types.is_dictionary(chunk.type) else chunk
         if pa.types.is_integer(values.type) or values.null_count == len(values):

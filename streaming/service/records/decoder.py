@@ -16,6 +16,7 @@ from warmcut.streaming.service.errors import RecordError, ServiceError
 from warmcut.streaming.service.kafka.reader import Record
 from warmcut.streaming.service.records.applying import apply_rows
 from warmcut.streaming.service.records.arrow import STREAM_START, ArrowReader
+from warmcut.streaming.service.records.attributes import Described, apply_described, read_described
 from warmcut.streaming.service.records.connect import joined_id, key_columns, key_text, typed
 from warmcut.streaming.service.records.edge import MAX_RECORD_BYTES, Edge, IfHeld
 from warmcut.streaming.service.records.json import JsonReader
@@ -49,16 +50,21 @@ class Decoded:
     """The paths of the named fields that no record has had since the decoder was made."""
     records: Sequence[Record] = ()
     """Those that were decoded, with JSON in the place of a registry's formats."""
+    described: dict[int, list[Described]] = field(default_factory=dict)
+    """The records of attributes, by the number of `batches` before them."""
 
     @property
     def rows(self) -> int:
         return sum(map(len, self.batches))
 
     def apply_to(self, live: LiveClustering) -> None:
-        for place, batch in enumerate(self.batches):
-            if place in self.dependent:
+        """Attributes that the graph refuses join the `rejections`."""
+        for place, batch in enumerate([*self.batches, None]):
+            if place in self.described:
+                self.rejections += apply_described(live, self.described[place])
+            if batch and place in self.dependent:
                 apply_rows(live, batch, self.dependent[place])
-            else:
+            elif batch is not None:
                 live.apply(batch)
 
 
@@ -83,6 +89,7 @@ class Decoder:
     ) -> None:
         self._live = live
         self._timed = live.settings.window is not None
+        self._end = layout.paths(timed=False)["source"]
         self._is_plain = layout.format == "plain"
         # Neo4j's connector keys a record by its element, or by all of itself.
         self._checks_keys = compacted and not allow_gap and layout.format != "neo4j"
@@ -119,26 +126,38 @@ class Decoder:
     def _decode(self, records: Sequence[Record]) -> Decoded:
         decoded = Decoded()
         good: list[_Read] = []
+        described: list[Described] = []
         for record in records:
             if self._keys:
                 self._keys.reach(record)
             try:
+                if found := read_described(record, self._live.settings.types, self._end):
+                    described.append(found.keyed() if self._checks_keys else found)
+                    continue
                 rows = self._rows(record)
                 if self._checks_keys and record.value:
                     rows = self._in_place_of_its_key(record, rows)
             except _BAD_RECORD as error:
                 decoded.rejections.append(Rejection.of(record, error))
                 continue
+            if described and _may_delete(rows):  # only then does their order matter
+                self._add(good, described, decoded)
+                good, described = [], []
             if len(rows):
                 good.append((record, rows))
             else:
                 decoded.skipped += 1
         if self._keys:
             self._keys.end_poll()
-        for _, run in groupby(good, lambda read: getattr(read[1], "schema", None)):
-            self._add_run(list(run), decoded)
+        self._add(good, described, decoded)
         decoded.unseen = self._unseen.paths
         return decoded
+
+    def _add(self, good: list[_Read], described: list[Described], decoded: Decoded) -> None:
+        for _, run in groupby(good, lambda read: getattr(read[1], "schema", None)):
+            self._add_run(list(run), decoded)
+        if described:
+            decoded.described.setdefault(len(decoded.batches), []).extend(described)
 
     def _rows(self, record: Record) -> Any:
         value = record.value
@@ -200,6 +219,10 @@ class Decoder:
             id=_optional_column(edges, "id"),
             op=_optional_column(edges, "op"),
         )
+
+
+def _may_delete(rows: Any) -> bool:
+    return "op" in rows.column_names if isinstance(rows, pa.Table) else any(e.op for e in rows)
 
 
 def _optional_column(edges: list[Edge], name: str) -> list[Any] | None:
