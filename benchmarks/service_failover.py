@@ -108,6 +108,7 @@ def leaders(nodes, trials):
             for _ in range(trials):
                 wait_until(is_at_rest)
                 (leader,) = (port for port in ports if status(port)["role"] == "leader")
+                (run.process,) = (processes[port] for port in ports if port != leader)  # it stays
                 seconds.append(seconds_to_a_label(run, processes[leader], number))
                 epoch = run.last_epoch()[0]["epoch"]
                 if number == signal.SIGSTOP:
