@@ -113,7 +113,10 @@ def measure(name, host, load, source, target, truth):
     load(host, len(truth), source[held_back:], target[held_back:])
     projection = host.project()
     warm = projection.attach(None, k)  # loads the kernels
-    for change in "CREATE (a)-[:Knows]->(:Person {id: -1})", "MATCH (b:Person {id: -1}) DETACH DELETE b":
+    for change in (
+        "CREATE (a)-[:Knows]->(:Person {id: -1})",
+        "MATCH (b:Person {id: -1}) DETACH DELETE b",
+    ):
         host.run(f"MATCH (a:Person {{id: 0}}) {change}")
         warm.sync()
     projection.write("warm_up", k)

@@ -8,6 +8,7 @@ import click
 
 from warmcut.adapters.options import GraphOptions
 from warmcut.adapters.times import UNITS
+from warmcut.cli.edge_topics import TopicOptions
 from warmcut.cli.options import bundle, graph_options, hierarchy_options, live_method_options, span
 from warmcut.cli.service_options import (
     ConfiguredCommand,
@@ -35,13 +36,9 @@ class ServeOptions:
     hierarchical: bool
     max_cluster_size: int | None
     window: str | None
-    format: str
-    fields: Pairs
-    where: Pairs
-    time_unit: str
+    shared: TopicOptions
+    by_topic: Pairs
     registry: Pairs = field(repr=False)
-    initial: str | None
-    initial_columns: Pairs
     initial_labels: str | None
     pinned: str | None
     dry_run: int | None
@@ -50,6 +47,63 @@ class ServeOptions:
     log_level: str
     log_format: str
 
+
+_topic_options = bundle(
+    "shared",
+    TopicOptions,
+    click.option(
+        "--format",
+        type=click.Choice(FORMATS),
+        default="plain",
+        show_default=True,
+        help="The kind of messages.",
+    ),
+    pairs_option(
+        "--field",
+        "fields",
+        metavar="NAME=PATH",
+        help="Where source, target, weight, time, id or op stands in a message.",
+    ),
+    click.option(
+        "--optional-field",
+        "optional_fields",
+        type=click.Choice(OPTIONAL),
+        multiple=True,
+        help="A --field that perhaps no record has yet.",
+    ),
+    pairs_option("--where", metavar="PATH=VALUE", help="Read only the events that match."),
+    click.option(
+        "--time-unit",
+        type=click.Choice(list(UNITS)),
+        default="s",
+        show_default=True,
+        help="The unit of times that are numbers.",
+    ),
+    click.option(
+        "--initial",
+        type=click.Path(),
+        metavar="FILE",
+        help="A bulk export that a new state begins with. Needs --start-from.",
+    ),
+    pairs_option(
+        "--initial-column",
+        "initial_columns",
+        metavar="NAME=COLUMN",
+        help="The source, target, weight, time or id column of that file.",
+    ),
+    click.option(
+        "--initial-labels",
+        type=click.Path(exists=True),
+        metavar="FILE",
+        help="Start the first epoch from these labels, and keep their ids.",
+    ),
+    click.option(
+        "--pinned",
+        type=click.Path(exists=True),
+        metavar="FILE",
+        help="Keep the nodes in this file in their clusters. -1 sets one free.",
+    ),
+)
 
 _serve_options = bundle(
     "options",
@@ -81,33 +135,12 @@ _serve_options = bundle(
     click.option(
         "--window", callback=span, metavar="SPAN", help="Keep only recent edges: 90, 15m, 12h, 7d."
     ),
-    click.option(
-        "--format",
-        type=click.Choice(FORMATS),
-        default="plain",
-        show_default=True,
-        help="The kind of messages.",
-    ),
+    _topic_options,
     pairs_option(
-        "--field",
-        "fields",
-        metavar="NAME=PATH",
-        help="Where source, target, weight, time, id or op stands in a message.",
-    ),
-    click.option(
-        "--optional-field",
-        "optional_fields",
-        type=click.Choice(OPTIONAL),
-        multiple=True,
-        help="A --field that perhaps no record has yet.",
-    ),
-    pairs_option("--where", metavar="PATH=VALUE", help="Read only the events that match."),
-    click.option(
-        "--time-unit",
-        type=click.Choice(list(UNITS)),
-        default="s",
-        show_default=True,
-        help="The unit of times that are numbers.",
+        "--topic",
+        "by_topic",
+        metavar="TOPIC.NAME=VALUE",
+        help="A node type, or an option from --format on, for one edges topic.",
     ),
     pairs_option("--registry", help="A schema registry's url, or another setting of its client."),
     click.option(
@@ -115,30 +148,6 @@ _serve_options = bundle(
         type=parse_start,
         metavar="WHERE",
         help="Where a new state begins: earliest, latest, an ISO time, or offsets as 0:120,1:95.",
-    ),
-    click.option(
-        "--initial",
-        type=click.Path(),
-        metavar="FILE",
-        help="A bulk export that a new state begins with. Needs --start-from.",
-    ),
-    pairs_option(
-        "--initial-column",
-        "initial_columns",
-        metavar="NAME=COLUMN",
-        help="The source, target, weight, time or id column of that file.",
-    ),
-    click.option(
-        "--initial-labels",
-        type=click.Path(exists=True),
-        metavar="FILE",
-        help="Start the first epoch from these labels, and keep their ids.",
-    ),
-    click.option(
-        "--pinned",
-        type=click.Path(exists=True),
-        metavar="FILE",
-        help="Keep the nodes in this file in their clusters. -1 sets one free.",
     ),
     click.option(
         "--standby", is_flag=True, help="Be one of several replicas, of which one publishes."

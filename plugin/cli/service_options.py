@@ -138,7 +138,10 @@ def _kafka_options(required: bool) -> Decorator:
             "--bootstrap", required=required, metavar="HOST:PORT", help="Brokers, with commas."
         ),
         click.option(
-            "--edges-topic", default="edges", show_default=True, help="The topic of edges."
+            "--edges-topic",
+            default="edges",
+            show_default=True,
+            help="The topic of edges; for `serve`, also several with commas.",
         ),
         pairs_option(
             "--kafka", "client", help="A setting of kafka-python, such as for TLS or SASL."

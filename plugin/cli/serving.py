@@ -1,9 +1,9 @@
 """Puts the service together from the options of `warmcut serve`."""
 
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from warmcut.adapters.options import ColumnNames, GraphOptions
+from warmcut.cli.edge_topics import TopicOptions, by_topic
 from warmcut.cli.options import load_edges
 from warmcut.cli.progress import printable
 from warmcut.cli.serve import ServeOptions
@@ -27,8 +28,8 @@ from warmcut.streaming.service.follower import Follower, LabelSink
 from warmcut.streaming.service.http.routes import serving_http
 from warmcut.streaming.service.kafka.broker import Broker
 from warmcut.streaming.service.logs import Secrets, log, log_to_stderr
-from warmcut.streaming.service.records.layout import Layout
 from warmcut.streaming.service.records.registry import open_registry
+from warmcut.streaming.service.records.scope import seen_by
 from warmcut.streaming.service.run import Service, collect_rarely
 from warmcut.streaming.service.settings import ServiceSettings, Topics
 
@@ -44,16 +45,22 @@ def serve(
 ) -> None:
     if options.state is None and not options.dry_run:
         raise click.UsageError("Missing option '--state'.")
-    if options.initial and others["start_from"] is None:
+    topics = Topics(kafka.edges_topic, options.labels_topic)
+    inputs = by_topic(topics.inputs, options.shared, meaning, options.by_topic)
+    if any(own.initial for own in inputs.values()) and others["start_from"] is None:
         raise click.UsageError("--initial needs --start-from: where in the topic the file ends")
     settings = ServiceSettings(
         kafka.broker(),
         options.state or Path(),
-        Topics(kafka.edges_topic, options.labels_topic),
-        Layout(options.format, last_of(options.fields), options.where, options.time_unit),
+        topics,
+        by_topic={topic: own.input(is_alone=len(inputs) == 1) for topic, own in inputs.items()},
         registry={name.replace("_", "."): v for name, v in last_of(options.registry).items()},
         **others,
     )
+    # The graph has the types of a topic that is alone; several bring their own with each batch.
+    types = inputs[topics.inputs[0]].types
+    source_type, target_type = types if types and len(inputs) == 1 else (None, None)
+    meaning = replace(meaning, source_type=source_type, target_type=target_type, bipartite=False)
     own = LiveSettings(**vars(meaning), window=options.window, text_ids=True, method=options.method)
     nesting: dict[str, Any] = {
         "hierarchical": options.hierarchical,
@@ -71,7 +78,7 @@ def serve(
             return _show_dry_run(settings, live, options.dry_run)
     log_to_stderr(secrets, options.log_level, options.log_format)
     with _ending_in_the_log(options.log_format == "json"), hiding(secrets):
-        return _run(settings, live, options, databases.sinks(has_types=bool(own.types)))
+        return _run(settings, live, options, inputs, databases.sinks(has_types=bool(types)))
 
 
 @contextmanager
@@ -93,7 +100,11 @@ def _show_dry_run(settings: ServiceSettings, live: LiveClustering, count: int) -
 
 
 def _run(
-    settings: ServiceSettings, empty: LiveClustering, options: ServeOptions, sinks: list[LabelSink]
+    settings: ServiceSettings,
+    empty: LiveClustering,
+    options: ServeOptions,
+    inputs: Mapping[str, TopicOptions],
+    sinks: list[LabelSink],
 ) -> None:
     controls = _controlled_by_signals()
     with ExitStack() as stack:
@@ -102,8 +113,9 @@ def _run(
         state = checkpoints.load(empty)
         if options.pinned and state.live is not empty:
             state.live.pin(options.pinned)
-        if options.initial and not checkpoints.exists():
-            _load_initial(state, settings.layout, options.initial, last_of(options.initial_columns))
+        for topic, own in inputs.items():
+            if own.initial and not checkpoints.exists():
+                _load_initial(state, settings, topic, own.initial, last_of(own.initial_columns))
         service = Service(settings, state, checkpoints, followers)
         if options.http_port is not None:
             host = options.http_host
@@ -123,13 +135,17 @@ def _controlled_by_signals() -> Controls:
     return controls
 
 
-def _load_initial(state: ServiceState, layout: Layout, file: str, columns: dict[str, str]) -> None:
+def _load_initial(
+    state: ServiceState, settings: ServiceSettings, topic: str, file: str, columns: dict[str, str]
+) -> None:
     if unknown := columns.keys() - set(_INITIAL_COLUMNS):
         raise InputError(
             f"--initial-column takes {', '.join(_INITIAL_COLUMNS)}, not {min(unknown)}"
         )
+    live, position = seen_by(topic, state.live, settings), state.position.of(topic, settings.topics)
     try:
-        load_export(state, layout, partial(load_edges, file), columns)
+        own = ServiceState(live, position)
+        load_export(own, settings.inputs[topic].layout, partial(load_edges, file), columns)
     except InputError as error:
         raise InputError(with_flags(error, _as_initial_column)) from None
     log.info("starting from %s nodes", f"{len(state.live):,}")

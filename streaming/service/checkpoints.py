@@ -17,11 +17,11 @@ from warmcut.streaming.graph.settings import LiveSettings
 from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.backups import BackupFolder, Backups
 from warmcut.streaming.service.errors import ServiceError
-from warmcut.streaming.service.kafka.start import PartitionOffsets
+from warmcut.streaming.service.kafka.start import PartitionOffsets, from_json
 from warmcut.streaming.service.logs import log
 from warmcut.streaming.service.records.keys import Place, SharedKeyError
 from warmcut.streaming.service.records.layout import Layout
-from warmcut.streaming.service.settings import ServiceSettings
+from warmcut.streaming.service.settings import ServiceSettings, Topics
 from warmcut.streaming.snapshot import Snapshot
 
 CHECKPOINT, REFUSAL = "checkpoint", "refused"
@@ -44,6 +44,14 @@ class Position:
     is_readable: bool = False
     """Whether the settings have been shown to fit the topic's records."""
     latest_change: Place = field(default_factory=list)
+    by_topic: dict[str, "Position"] = field(default_factory=dict)
+    """With several topics, each has the last three fields for itself."""
+
+    def __post_init__(self) -> None:
+        self.offsets = from_json(self.offsets)
+
+    def of(self, topic: str, topics: Topics) -> "Position":
+        return self if topic == topics.edges else self.by_topic.setdefault(topic, Position())
 
 
 @dataclass
@@ -127,10 +135,11 @@ class Checkpoints:
         keywords = empty.settings.keywords()
         changes = {name: keywords[name] for name in keywords if name.replace("_", "-") in differs}
         live = LiveClustering.restore(snapshot, **changes)
+        layout = next(iter(self._settings.inputs.values())).layout
         in_format_1 = {
             "is_readable": live.stats().rows > 0,
             "caught_up": self._path.stat().st_mtime,
-            "earlier_ids": self._settings.layout.paths(timed=False).get("id", ""),
+            "earlier_ids": layout.paths(timed=False).get("id", ""),
         }
         saved = in_format_1 | snapshot.metadata["position"]
         position = msgspec.convert(saved, Position, str_keys=True)
@@ -140,7 +149,13 @@ class Checkpoints:
         """The service's own settings that decide what the graph is."""
         topics = self._settings.topics
         named = {"edges_topic": topics.edges, "labels_topic": topics.labels}
-        return _flags(named | asdict(self._settings.layout))
+        meaning = _flags(named)
+        for topic, own in self._settings.inputs.items():
+            if topic == topics.edges:
+                return meaning | _flags(asdict(own.layout))
+            flags = _flags(asdict(own.layout) | {"types": own.types})
+            meaning |= {f"{topic}.{name}": value for name, value in flags.items()}
+        return meaning
 
     def save_if_due(self, state: ServiceState, run: _Run = call) -> None:
         """Start a checkpoint if the state has changed, and they have not taken too much time.

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -12,60 +12,67 @@ from warmcut.core.base.errors import Option
 from warmcut.streaming.graph.batch import Batch
 from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.kafka.broker import Broker
-from warmcut.streaming.service.kafka.reader import Reader, Record
+from warmcut.streaming.service.kafka.reader import Reader
 from warmcut.streaming.service.kafka.source import start_offsets
-from warmcut.streaming.service.kafka.topics import POLICY
-from warmcut.streaming.service.records.decoder import Decoder
+from warmcut.streaming.service.kafka.start import offsets_in
+from warmcut.streaming.service.kafka.topics import is_compacted
+from warmcut.streaming.service.records.decoder import Decoded, Decoder
 from warmcut.streaming.service.records.registry import open_registry
 from warmcut.streaming.service.records.rejections import summary
+from warmcut.streaming.service.records.scope import seen_by
 from warmcut.streaming.service.settings import ServiceSettings
 
 _SHOWN = 10
 _OPERATIONS = {INSERT: "insert", DELETE: "delete", DELETE_NODE: "delete node"}
 
 
-def _first_records(broker: Broker, settings: ServiceSettings, count: int) -> list[Record]:
-    topic = settings.topics.edges
-    start = start_offsets(broker, topic, settings.start_from or "earliest")
-    polls = Reader(broker).between(topic, start, broker.extent(topic).end)
-    return list(islice((record for records in polls for record in records), count))
-
-
 def report(
     broker: Broker, settings: ServiceSettings, live: LiveClustering, count: int
 ) -> Iterator[str]:
-    """The lines of a report on `count` records. They are applied to `live`, to find its hubs."""
-    topic, records = settings.topics.edges, _first_records(broker, settings, count)
-    compacted = "compact" in broker.configs(topic)[topic].get(POLICY, "")
-    registry = open_registry(settings.registry, broker, patient=False)
-    decoder = Decoder(
-        settings.layout, live, compacted=compacted, allow_gap=settings.allow_gap, registry=registry
-    )
-    decoded = decoder.decode(records)
-    yield (
-        f"{len(records):,} records of {topic!r}: {decoded.rows:,} edge rows, "
-        f"{len(decoded.rejections):,} rejected, {decoded.skipped:,} skipped"
-    )
-    decoded.apply_to(live)
+    """A report on `count` records of each topic. They are applied to `live`, to find its hubs."""
+    edges, reader = settings.topics.edges, Reader(broker)
+    start = start_offsets(broker, edges, settings.start_from or "earliest")
+    ends, read = broker.extent(edges).end, {}
+    for topic, config in broker.configs(*settings.inputs).items():
+        polls = reader.between(topic, start, offsets_in(topic, ends))
+        records = list(islice(chain.from_iterable(polls), count))
+        read[topic] = decoded = Decoder(
+            settings.inputs[topic].layout,
+            view := seen_by(topic, live, settings),
+            compacted=is_compacted(config),
+            allow_gap=settings.allow_gap,
+            registry=open_registry(settings.registry, broker, patient=False),
+        ).decode(records)
+        decoded.apply_to(view)
+        yield (
+            f"{len(records):,} records of {topic!r}: {decoded.rows:,} edge rows, "
+            f"{len(decoded.rejections):,} rejected, {decoded.skipped:,} skipped"
+        )
     graph = live.graph()
     yield f"Graph: {graph.n:,} nodes, {graph.edges:,} edges, total weight {graph.total_weight:g}"
+    for topic, decoded in read.items():
+        yield from _details(decoded, f" ({topic})" * (topic != edges))
+    hubs = [f"{node_text(hub.node)}: {hub.neighbours:,} neighbours" for hub in graph.hubs()]
+    remedies = f"{Option('ignore_nodes').flag} and {Option('max_degree').flag}"
+    yield from _section(f"Hubs (see {remedies})", hubs)
+    yield from _section("Left out as hubs", [node_text(node) for node in live.hubs()[:_SHOWN]])
+    for topic, decoded in read.items():
+        if decoded.rejections:
+            yield f"\n{summary(settings.inputs[topic].layout, decoded.records, decoded.rejections)}"
+
+
+def _details(decoded: Decoded, of: str) -> Iterator[str]:
     shown = (row for batch in decoded.batches for row in _rows(batch))
-    yield from _section("First edges", list(islice(shown, _SHOWN)))
+    yield from _section(f"First edges{of}", list(islice(shown, _SHOWN)))
     unseen = [f"{name}={path}" for name, path in decoded.unseen.items()]
-    yield from _section("Fields that no record has", unseen)
+    yield from _section(f"Fields that no record has{of}", unseen)
     reasons = Counter(rejection.reason for rejection in decoded.rejections)
     first = {rejection.reason: rejection for rejection in reversed(decoded.rejections)}
     rejects = [
         f"{count:,} like partition {first[why].partition}, offset {first[why].offset}: {why}"
         for why, count in reasons.most_common(_SHOWN)
     ]
-    yield from _section("Rejected", rejects)
-    hubs = [f"{node_text(hub.node)}: {hub.neighbours:,} neighbours" for hub in graph.hubs()]
-    remedies = f"{Option('ignore_nodes').flag} and {Option('max_degree').flag}"
-    yield from _section(f"Hubs (see {remedies})", hubs)
-    yield from _section("Left out as hubs", [node_text(node) for node in live.hubs()[:_SHOWN]])
-    if decoded.rejections:
-        yield f"\n{summary(settings.layout, decoded.records, decoded.rejections)}"
+    yield from _section(f"Rejected{of}", rejects)
 
 
 def _rows(batch: Batch) -> Iterator[str]:

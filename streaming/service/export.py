@@ -44,7 +44,7 @@ def load_export(
         state.position.earlier_ids = key[0] or "id"
     elif layout.format != "plain":
         edges, state.position.earlier_ids = edges.append_column("id", _ids_by_ends(edges)), BY_ENDS
-    live.apply(live.batch_from(edges, id="id" if "id" in edges.column_names else False))
+    live.apply(live.batch(**{name: edges[name] for name in edges.column_names}))
 
 
 def _ids_by_ends(edges: pa.Table) -> pa.Array:

@@ -20,7 +20,7 @@ from warmcut.streaming.service.kafka.published import Label
 from warmcut.streaming.service.kafka.publisher import Update
 from warmcut.streaming.service.kafka.reader import Record
 from warmcut.streaming.service.kafka.source import EdgeSource
-from warmcut.streaming.service.records.decoder import Decoder
+from warmcut.streaming.service.polls import Decoders
 
 T = TypeVar("T")
 LabelsByNode = dict[Hashable, Label]
@@ -30,7 +30,7 @@ _HELD_BYTES, _BYTES_A_RECORD = 64 << 20, 400
 
 class Interim:
     def __init__(
-        self, live: LiveClustering, source: EdgeSource, decoder: Decoder, published: LabelsByNode
+        self, live: LiveClustering, source: EdgeSource, decoder: Decoders, published: LabelsByNode
     ) -> None:
         """`decoder` must need nothing of `live`. The `published` labels are kept up to date."""
         self._live, self._source, self._decoder = live, source, decoder

@@ -29,18 +29,26 @@ from warmcut.streaming.service.kafka.published import (
 from warmcut.streaming.service.kafka.publisher import Publisher, Update
 from warmcut.streaming.service.kafka.reader import Reader
 from warmcut.streaming.service.kafka.soundness import retention_of
-from warmcut.streaming.service.kafka.start import Extent, PartitionOffsets
-from warmcut.streaming.service.kafka.topics import POLICY, create_output_topics, shapes
+from warmcut.streaming.service.kafka.start import Extent, PartitionOffsets, offsets_in
+from warmcut.streaming.service.kafka.topics import (
+    POLICY,
+    create_output_topics,
+    is_compacted,
+    shapes,
+)
 from warmcut.streaming.service.logs import log
-from warmcut.streaming.service.proof import InputTrial, distance, require_near
+from warmcut.streaming.service.polls import Decoders, RejectionLog, Trials
+from warmcut.streaming.service.proof import distance, require_near
 from warmcut.streaming.service.records.decoder import Decoder
 from warmcut.streaming.service.records.registry import open_registry
-from warmcut.streaming.service.records.rejections import RejectionLog
+from warmcut.streaming.service.records.scope import seen_by
 from warmcut.streaming.service.session import Connection
 from warmcut.streaming.service.settings import ServiceSettings, Topics
 
 MakePublisher = Callable[[Broker, Topics, str | None], Publisher]
 CatchUp = Callable[[ProgressRecord | None, ProgressRecord, Extent], None]
+
+_ONLY_COPY = "%r keeps %s of records, so the state folder is the graph's only copy: see %s"
 
 
 class Recovery:
@@ -59,30 +67,33 @@ class Recovery:
         self._owner = uuid.uuid4().hex
         self._began: PartitionOffsets | None = None  # where a new state did
         self._is_proven = checkpoints.exists() and state.live.stats().rows > 0
-        self._trial = InputTrial(settings, state.position)
-        self._rejection_log = RejectionLog(settings.layout)  # a rebuild may have other settings
+        self._trial = Trials(settings, state.position)
+        self._rejection_log = RejectionLog(settings)  # a rebuild may have other settings
         self.has_worked = False
 
     def connect(self, broker: Broker) -> tuple[Connection, TopicLabels]:
         # 1. Catch up, and refuse what does not fit, before disturbing a running instance.
         topic, reader = self._topics.edges, Reader(broker)
-        config = broker.configs(topic)[topic]
-        if not (self._settings.backup or self.has_worked) and (limit := retention_of(config)):
-            only = "%r keeps %s of records, so the state folder is the graph's only copy: see %s"
-            log.warning(only, topic, limit, Option("backup").flag)
+        configs = broker.configs(*self._topics.inputs)
+        for name, config in configs.items():
+            if not (self._settings.backup or self.has_worked) and (limit := retention_of(config)):
+                log.warning(_ONLY_COPY, name, limit, Option("backup").flag)
         if self._began is None and not self._checkpoints.exists():
             self._begin(broker)
         published = TopicLabels(broker, reader, self._topics.labels)
         if broker.describe(self._topics.labels):
             published.read()
         last, progress, extent = self._resumed(broker, reader)
-        decoder = self._decoder(broker, reader, extent, config)
+        decoder = Decoders(
+            self._settings,
+            {name: self._decoder(broker, reader, extent, name, c) for name, c in configs.items()},
+        )
         if behind := _distance(self._state.position.offsets, progress.offsets):
             log.info("replaying %d offsets that the published labels already reflect", behind)
 
         def catch_up(last: ProgressRecord | None, ours: ProgressRecord, extent: Extent) -> None:
             if not self._is_proven:
-                self._prove(reader, decoder, extent, last, published, config)
+                self._prove(reader, decoder, extent, last, published, configs)
             self._replay(reader, decoder, ours.offsets)
 
         catch_up(last, progress, extent)
@@ -91,8 +102,9 @@ class Recovery:
         # 2. Fence. That ends any open transaction, so only now is the last progress record final.
         publisher = self._make_publisher(broker, self._topics, self._settings.group)
         found = shapes(broker, self._topics)
-        if topic not in found or found[topic].policy != config.get(POLICY):
-            raise TopicsChanged(f"the topic {topic!r} has changed")
+        for name, config in configs.items():
+            if name not in found or found[name].policy != config.get(POLICY):
+                raise TopicsChanged(f"the topic {name!r} has changed")
         last, progress, extent = self._resumed(broker, reader)
         published.read()
         # 3. Put our name to the topics, with what the labels topic lacks, and a new state on disk.
@@ -139,53 +151,58 @@ class Recovery:
             position.caught_up = start_from
 
     def _decoder(
-        self, broker: Broker, reader: Reader, extent: Extent, config: dict[str, str]
+        self, broker: Broker, reader: Reader, extent: Extent, topic: str, config: dict[str, str]
     ) -> Decoder:
-        """One that knows what compaction does to the edges topic, if the graph can survive it."""
-        position, allow_gap = self._state.position, self._settings.allow_gap
+        """One that knows what compaction does to the topic, if the graph can survive it."""
+        settings, position = self._settings, self._state.position
+        learned = position.of(topic, self._topics)
         if not config:
-            log.warning("we may not see if %r is compacted, and assume not", self._topics.edges)
-        compacted = "compact" in config.get(POLICY, "")
+            log.warning("we may not see if %r is compacted, and assume not", topic)
+        compacted = is_compacted(config)
         unread_ms = 1000 * (time.time() - (position.caught_up or 0))
         if compacted and len(self._state.live) and unread_ms > int(config["delete.retention.ms"]):
-            source.require_deletes(reader, self._topics.edges, position.offsets, extent, allow_gap)
-        is_whole = position.whole_topic and position.earlier_ids is None and not compacted
+            source.require_deletes(reader, topic, position.offsets, extent, settings.allow_gap)
+        is_whole = position.whole_topic and learned.earlier_ids is None and not compacted
         return Decoder(
-            self._settings.layout,
-            self._state.live,
+            settings.inputs[topic].layout,
+            seen_by(topic, self._state.live, settings),
             compacted=compacted,
-            allow_gap=allow_gap,
-            earlier_ids=position.earlier_ids,
-            latest=position.latest_change if is_whole else None,
-            registry=open_registry(self._settings.registry, broker),
+            allow_gap=settings.allow_gap,
+            earlier_ids=learned.earlier_ids,
+            latest=learned.latest_change if is_whole else None,
+            registry=open_registry(settings.registry, broker),
         )
 
-    def _previewer(self, broker: Broker) -> Decoder:
+    def _previewer(self, broker: Broker) -> Decoders:
         """One that can read records while the graph is busy. It leaves all checks to the other."""
         empty = LiveClustering(**self._state.live.settings.keywords())
-        registry = open_registry(self._settings.registry, broker)
-        return Decoder(self._settings.layout, empty, allow_gap=True, registry=registry)
+        settings, registry = self._settings, open_registry(self._settings.registry, broker)
+        make = partial(Decoder, allow_gap=True, registry=registry)
+        inputs = settings.inputs.items()
+        by_topic = {name: make(own.layout, seen_by(name, empty, settings)) for name, own in inputs}
+        return Decoders(settings, by_topic)
 
     def _prove(
         self,
         reader: Reader,
-        decoder: Decoder,
+        decoder: Decoders,
         extent: Extent,
         last: ProgressRecord | None,
         published: TopicLabels,
-        config: dict[str, str],
+        configs: dict[str, dict[str, str]],
     ) -> None:
         """Show that these settings can read the topic, and give the graph that is published."""
         position, labels = self._state.position, list(published.by_key().values())
-        for records in reader.between(self._topics.edges, position.offsets, extent.end):
-            if self._trial.note(records, decoder.decode(records)):
-                break
+        for topic in configs:
+            for records in reader.between(topic, position.offsets, offsets_in(topic, extent.end)):
+                if self._trial.note(decoder.decode(records)):
+                    break
         self._trial.require_readable()
         if labels and not self._settings.replace_labels and not self._starts_over(last, extent):
             live = self._state.live
             self._replay(reader, decoder, last.offsets if last else extent.end)
             # Compaction may have left only later records of the edges that the labels are of.
-            if "compact" in config.get(POLICY, "") and distance(live, labels, last):
+            if any(map(is_compacted, configs.values())) and distance(live, labels, last):
                 self._replay(reader, decoder, extent.end)
             require_near(live, labels, last)
         self._is_proven = bool(labels)
@@ -251,11 +268,11 @@ class Recovery:
             return replace(ours, offsets=_furthest(ours.offsets, last.offsets if same else {}))
         return replace(ours, offsets=last.offsets, settled=last.settled)
 
-    def _replay(self, reader: Reader, decoder: Decoder, until: PartitionOffsets) -> None:
+    def _replay(self, reader: Reader, decoder: Decoders, until: PartitionOffsets) -> None:
         position = self._state.position
         for records in reader.between(self._topics.edges, position.offsets, until):
             decoded = decoder.decode(records)
-            self._rejection_log.note(records, decoded.rejections)
+            self._rejection_log.note(decoded)
             decoded.apply_to(self._state.live)
             position.offsets = position.offsets | {r.partition: r.offset + 1 for r in records}
         position.offsets = _furthest(position.offsets, until)
@@ -282,7 +299,7 @@ class Recovery:
         return Update(lost + moved, strays=strays)
 
     def _publish_missed_rejections(
-        self, reader: Reader, decoder: Decoder, publisher: Publisher, progress: ProgressRecord
+        self, reader: Reader, decoder: Decoders, publisher: Publisher, progress: ProgressRecord
     ) -> ProgressRecord:
         held = self._state.position.offsets
         for records in reader.between(self._topics.edges, progress.offsets, held):

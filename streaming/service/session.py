@@ -22,9 +22,8 @@ from warmcut.streaming.service.kafka.source import EdgeSource
 from warmcut.streaming.service.kafka.start import PartitionOffsets
 from warmcut.streaming.service.kafka.topics import Shape
 from warmcut.streaming.service.logs import log
-from warmcut.streaming.service.proof import InputTrial
-from warmcut.streaming.service.records.decoder import Decoder
-from warmcut.streaming.service.records.rejections import Rejection, RejectionLog
+from warmcut.streaming.service.polls import Decoders, RejectionLog, Trials
+from warmcut.streaming.service.records.rejections import Rejection
 from warmcut.streaming.service.rehearsal import rehearse
 from warmcut.streaming.service.settings import ServiceSettings
 
@@ -50,9 +49,9 @@ _EPOCH_LINE = (
 @dataclass(frozen=True)
 class Connection:
     source: EdgeSource
-    decoder: Decoder
-    previewer: Decoder
-    trial: InputTrial
+    decoder: Decoders
+    previewer: Decoders
+    trial: Trials
     publisher: Publisher
     progress: ProgressRecord
     shapes: dict[str, Shape]
@@ -75,7 +74,7 @@ class Session:
         self._progress = connection.progress  # as last published
         self._monitor = monitor
         self._on_published = on_published
-        self._rejection_log = RejectionLog(settings.layout)
+        self._rejection_log = RejectionLog(settings)
         self._rejections: list[Rejection] = []
         self._labelled = len(state.live)
         self._epoch_seconds = 0.0
@@ -102,14 +101,14 @@ class Session:
 
     def _apply(self, records: Sequence[Record], offsets: PartitionOffsets) -> None:
         decoded = self._connection.decoder.decode(records)
-        self._connection.trial.note(records, decoded)
+        self._connection.trial.note(decoded)
         self._connection.trial.require_readable()
         decoded.apply_to(self._live)
         self._state.position.offsets = offsets
         self._state.position.caught_up = self._monitor.caught_up or self._state.position.caught_up
         self._rejections += decoded.rejections
         self._has_news |= bool(records)
-        self._rejection_log.note(records, decoded.rejections)
+        self._rejection_log.note(decoded)
         self._monitor.note_poll(len(records), decoded, offsets)
 
     def _epoch_is_due(self) -> bool:

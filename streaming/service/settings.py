@@ -50,13 +50,20 @@ def check_backup_uri(uri: str | None) -> None:
 @dataclass(frozen=True)
 class Topics:
     edges: str = "edges"
+    """One topic, or several with commas between."""
     labels: str = "labels"
 
     def __post_init__(self) -> None:
-        check_topic_name(self.edges)
+        vars(self)["edges"] = ",".join(sorted({name.strip() for name in self.inputs}))
         check_topic_name(self.labels)
-        if self.edges in self.outputs:
-            raise InputError(f"the service would write to its own edges topic, {self.edges!r}")
+        for name in self.inputs:
+            check_topic_name(name)
+            if name in self.outputs:
+                raise InputError(f"the service would write to its own edges topic, {name!r}")
+
+    @property
+    def inputs(self) -> list[str]:
+        return self.edges.split(",")
 
     @property
     def events(self) -> str:
@@ -81,6 +88,16 @@ class Topics:
 
 
 @dataclass(frozen=True)
+class Input:
+    """How the records of one edges topic are read."""
+
+    layout: Layout = field(default_factory=Layout)
+    optional_fields: Sequence[str] = ()
+    types: tuple[str, str] | None = None
+    """Of the source and the target, in a graph that has none of its own."""
+
+
+@dataclass(frozen=True)
 class ServiceSettings:
     broker: BrokerSettings
     state: Path
@@ -92,6 +109,8 @@ class ServiceSettings:
     allow_gap: bool = False
     replace_labels: bool = False
     optional_fields: Sequence[str] = ()
+    by_topic: Mapping[str, Input] = field(default_factory=dict)
+    """In the place of `layout` and `optional_fields`, for some of the edge topics."""
     registry: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The settings of a schema registry's client."""
     export_features: Path | None = None
@@ -108,3 +127,8 @@ class ServiceSettings:
                 *(Option("start_from", "latest"), " would give each replica another graph. With "),
                 *(Option("standby", True), ", give a time or offsets"),
             )
+
+    @property
+    def inputs(self) -> dict[str, Input]:
+        shared = Input(self.layout, self.optional_fields)
+        return {topic: self.by_topic.get(topic, shared) for topic in self.topics.inputs}

@@ -145,7 +145,8 @@ class Status:
         with suppress(AuthorizationError):
             if published := Published.read(broker, topics.progress):
                 topics = Topics(published.progress.edges_topic, topics.labels)
-            extent = broker.extent(topics.edges) if broker.describe(topics.edges) else None
+            if len(broker.describe(*topics.inputs)) == len(topics.inputs):
+                extent = broker.extent(topics.edges)
         if published:
             self.facts["published"] = published.facts(extent)
         nothing = Finding("service", "warning", f"no commit to {topics.labels!r} is seen")

@@ -13,8 +13,8 @@ from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.checkpoints import Checkpoints
 from warmcut.streaming.service.http.ranking import Ranking
 from warmcut.streaming.service.kafka.publisher import Update
-from warmcut.streaming.service.kafka.start import PartitionOffsets
-from warmcut.streaming.service.records.decoder import Decoded
+from warmcut.streaming.service.kafka.start import PartitionOffsets, locate, offsets_in
+from warmcut.streaming.service.polls import Poll
 
 _RATE_SECONDS = 2.0
 _READY_SECONDS = 20.0
@@ -60,9 +60,12 @@ class Monitor:
     @property
     def lag(self) -> int | None:
         """The offsets still to be read, or None while the brokers do not say."""
+        return self._lag(self._ends)
+
+    def _lag(self, ends: PartitionOffsets) -> int | None:
         if time.monotonic() - self._looked > _KNOWN_SECONDS:
             return None
-        return sum(max(0, end - self._offsets.get(p, 0)) for p, end in self._ends.items())
+        return sum(max(0, end - self._offsets.get(p, 0)) for p, end in ends.items())
 
     @property
     def is_ready(self) -> bool:
@@ -84,7 +87,7 @@ class Monitor:
         if self._goal and all(offsets.get(p, 0) >= end for p, end in self._goal[1].items()):
             self.caught_up, self._goal = self._goal[0], None
 
-    def note_poll(self, records: int, decoded: Decoded, offsets: PartitionOffsets) -> None:
+    def note_poll(self, records: int, decoded: Poll, offsets: PartitionOffsets) -> None:
         self.note_offsets(offsets)
         self.counts["records"] += records
         self.counts["edge_rows"] += decoded.rows
@@ -153,6 +156,12 @@ class Monitor:
                 ),
                 ("backup_timestamp_seconds", "When the last backup ended", backups.written_at or 0),
             ]
+        if topics := sorted({locate("", partition)[0] for partition in self._ends} - {""}):
+            lags = GaugeMetricFamily("warmcut_topic_lag", "The lag by topic", labels=["topic"])
+            for topic in topics:
+                lag = self._lag(offsets_in(topic, self._ends))
+                lags.add_metric([topic], math.nan if lag is None else lag)
+            yield lags
         for name, text, count in counters:
             yield CounterMetricFamily(f"warmcut_{name}", text, count)
         for name, text, value in gauges:

@@ -22,7 +22,7 @@ from warmcut.streaming.service.kafka.compat import (
     NetClient,
     is_final,
 )
-from warmcut.streaming.service.kafka.start import Extent, PartitionOffsets
+from warmcut.streaming.service.kafka.start import Extent, Partition, PartitionOffsets, locate
 from warmcut.streaming.service.settings import BrokerSettings
 
 T = TypeVar("T")
@@ -170,6 +170,8 @@ class Broker:
         return True
 
     def extent(self, topic: str) -> Extent:
+        if "," in topic:
+            return Extent.joined({name: self.extent(name) for name in topic.split(",")})
         deadline = time.monotonic() + _NEW_TOPIC_SECONDS
 
         def look() -> Extent:
@@ -186,14 +188,16 @@ class Broker:
 
         return self.ask(look)
 
-    def offsets_at(self, topic: str, partitions: Iterable[int], when: int) -> PartitionOffsets:
+    def offsets_at(
+        self, topic: str, partitions: Iterable[Partition], when: int
+    ) -> PartitionOffsets:
         """The first committed offsets at a time in milliseconds (-1: none)."""
         return self.ask(lambda: self._offsets(topic, partitions, when))
 
-    def _offsets(self, topic: str, partitions: Iterable[int], when: int) -> PartitionOffsets:
-        wanted = {TopicPartition(topic, partition): when for partition in partitions}
-        found = self._admin.list_partition_offsets(wanted, "read_committed")
-        return {place.partition: found[place].offset for place in wanted}
+    def _offsets(self, topic: str, partitions: Iterable[Partition], when: int) -> PartitionOffsets:
+        wanted = {TopicPartition(*locate(topic, partition)): partition for partition in partitions}
+        found = self._admin.list_partition_offsets(dict.fromkeys(wanted, when), "read_committed")
+        return {partition: found[place].offset for place, partition in wanted.items()}
 
     def ensure_topic(self, topic: str, configs: Mapping[str, str], partitions: int = -1) -> None:
         """Create a topic unless it exists, with these partitions (-1: the broker's default)."""

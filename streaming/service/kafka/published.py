@@ -14,7 +14,7 @@ from warmcut.core.base.errors import Option
 from warmcut.streaming.service.errors import ServiceError, TopicsChanged
 from warmcut.streaming.service.kafka.broker import Broker
 from warmcut.streaming.service.kafka.reader import Reader, Record
-from warmcut.streaming.service.kafka.start import PartitionOffsets
+from warmcut.streaming.service.kafka.start import PartitionOffsets, from_json
 
 PROGRESS_VERSION = 1
 _GONE_KEPT = 100_000
@@ -63,9 +63,12 @@ class ProgressRecord(msgspec.Struct, frozen=True):
     edges: int | None = None
     """The pairs in the graph at `offsets`."""
     total_weight: float | None = None
-    labels_topic: tuple[str | None, PartitionOffsets] | None = None
+    labels_topic: tuple[str | None, dict[int, int]] | None = None
     """The id and the first offsets of the labels topic when it was last known to be in order."""
     version: int = PROGRESS_VERSION
+
+    def __post_init__(self) -> None:
+        msgspec.structs.force_setattr(self, "offsets", from_json(self.offsets))
 
 
 def home_of(key: bytes | None, partitions: int) -> int:

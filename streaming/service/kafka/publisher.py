@@ -14,7 +14,7 @@ from warmcut.streaming.service.errors import ServiceError
 from warmcut.streaming.service.kafka.broker import Broker
 from warmcut.streaming.service.kafka.compat import Message, is_timeout_too_long
 from warmcut.streaming.service.kafka.published import Label, ProgressRecord, home_of
-from warmcut.streaming.service.kafka.start import PartitionOffsets
+from warmcut.streaming.service.kafka.start import PartitionOffsets, locate
 from warmcut.streaming.service.kafka.topics import require_same_ids
 from warmcut.streaming.service.kafka.writer import Writer
 from warmcut.streaming.service.records.rejections import Rejection
@@ -84,7 +84,9 @@ class Publisher:
     def write_progress(self, progress: ProgressRecord) -> None:
         self._writer.write(self._topics.progress, 0, [(b"progress", encode(progress))])
         offsets = {
-            TopicPartition(self._topics.edges, partition): OffsetAndMetadata(offset, "", -1)
+            TopicPartition(*locate(self._topics.edges, partition)): OffsetAndMetadata(
+                offset, "", -1
+            )
             for partition, offset in progress.offsets.items()
         }
         self._broker.call(lambda: self._producer.send_offsets_to_transaction(offsets, self._group))

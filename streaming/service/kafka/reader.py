@@ -9,13 +9,13 @@ from kafka import TopicPartition, errors
 
 from warmcut.streaming.service.errors import ServiceError, Stopped
 from warmcut.streaming.service.kafka.broker import PATIENCE, Broker
-from warmcut.streaming.service.kafka.start import PartitionOffsets
+from warmcut.streaming.service.kafka.start import Partition, PartitionOffsets, locate
 
 _POLL_MS = 50
 
 
 class Record(Protocol):
-    partition: int
+    partition: Partition
     offset: int
     timestamp: int
     key: bytes | None
@@ -26,7 +26,7 @@ class Record(Protocol):
 class Rewritten(msgspec.Struct, gc=False):
     """A record of our own making, in the place of one that was read."""
 
-    partition: int
+    partition: Partition
     offset: int
     timestamp: int
     key: bytes | None
@@ -40,17 +40,17 @@ class Reader:
     def __init__(self, broker: Broker) -> None:
         self._broker = broker
         self._consumer = broker.consumer()
-        self._places: dict[int, Any] = {}
+        self._places: dict[Partition, Any] = {}
 
     def seek(self, topic: str, offsets: PartitionOffsets) -> None:
         """Read these partitions, and no others, from these offsets."""
-        self._places = {partition: TopicPartition(topic, partition) for partition in offsets}
+        self._places = {p: TopicPartition(*locate(topic, p)) for p in offsets}
         self._consumer.assign(list(self._places.values()))
         self._consumer.resume(*self._consumer.paused())
         for partition, place in self._places.items():
             self._consumer.seek(place, offsets[partition])
 
-    def poll(self) -> dict[int, list[Record]]:
+    def poll(self) -> dict[Partition, list[Record]]:
         try:
             # The client waits on its network thread without a limit, whatever the time-out.
             polled = self._broker.call(lambda: self._consumer.poll(timeout_ms=_POLL_MS))
@@ -59,9 +59,10 @@ class Reader:
                 "records that were still to be read are gone: retention removed them, "
                 f"or the topic was recreated or truncated ({error})"
             ) from None
-        return {place.partition: records for place, records in polled.items()}
+        names = {place: partition for partition, place in self._places.items()}
+        return {names[place]: _as_of(names[place], records) for place, records in polled.items()}
 
-    def position(self, partition: int) -> int:
+    def position(self, partition: Partition) -> int:
         """The next offset. It also passes transaction markers, which no poll returns."""
         place = self._places[partition]
         return int(self._broker.call(lambda: self._consumer.position(place, timeout_ms=0)))
@@ -93,3 +94,9 @@ class Reader:
                 raise errors.KafkaTimeoutError(f"reading {topic!r} makes no progress")
             left = {p: offset for p, offset in reached.items() if offset < end[p]}
             self._consumer.pause(*(self._places[p] for p in reached.keys() - left.keys()))
+
+
+def _as_of(partition: Partition, records: list[Record]) -> list[Record]:
+    if isinstance(partition, int):
+        return records
+    return [Rewritten(partition, r.offset, r.timestamp, r.key, r.value, r.headers) for r in records]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from warmcut.streaming.service.kafka.broker import Broker
-from warmcut.streaming.service.kafka.topics import POLICY, output_policies
+from warmcut.streaming.service.kafka.topics import POLICY, is_compacted, output_policies
 from warmcut.streaming.service.settings import Topics
 
 _DAY_MS = 86_400_000
@@ -23,8 +23,8 @@ class Finding(NamedTuple):
 
 def findings(broker: Broker, topics: Topics, group: str, has_backup: bool) -> list[Finding]:
     """At least one each on permissions, retention, compaction and replication."""
-    described = broker.metadata(topics.edges, *topics.outputs)
-    configs = broker.configs(topics.edges, *topics.outputs)
+    described = broker.metadata(*topics.inputs, *topics.outputs)
+    configs = broker.configs(*topics.inputs, *topics.outputs)
     existing = {name: found for name, found in described.items() if found["partitions"]}
     checks = [
         ("permissions", _permissions(broker, topics, group, described), "none is seen to lack"),
@@ -49,13 +49,14 @@ def retention_of(config: Mapping[str, str]) -> str:
 def _permissions(
     broker: Broker, topics: Topics, group: str, described: Mapping[str, Any]
 ) -> _Faults:
-    needed = {topics.edges: {"READ"}, topics.events: {"WRITE"}, topics.rejected: {"WRITE"}}
+    needed = {topics.events: {"WRITE"}, topics.rejected: {"WRITE"}}
+    needed |= {topic: {"READ"} for topic in topics.inputs}
     for topic, found in described.items():
         wanted = needed.get(topic, {"READ", "WRITE"})
         if found["is_refused"]:
             yield "problem", f"this login may not see the topic {topic!r}"
         elif not found["partitions"]:
-            yield "problem" if topic == topics.edges else "warning", f"{topic!r} does not exist"
+            yield "problem" if topic in topics.inputs else "warning", f"{topic!r} does not exist"
         elif lacking := wanted - set(found.get("authorized_operations") or wanted):
             yield "problem", f"this login lacks {' and '.join(sorted(lacking))} on {topic!r}"
     if not broker.may_commit_offsets(group):
@@ -65,16 +66,18 @@ def _permissions(
 
 
 def _retention(topics: Topics, configs: _Configs, has_backup: bool) -> _Faults:
-    if not configs[topics.edges]:
-        yield "warning", f"the settings of {topics.edges!r} cannot be seen"
-    elif limit := retention_of(configs[topics.edges]):
-        rest = "a backup has the rest" if has_backup else "the state folder is the only copy"
-        yield "ok" if has_backup else "warning", f"{topics.edges!r} keeps {limit}, and {rest}"
+    for topic in topics.inputs:
+        if not configs[topic]:
+            yield "warning", f"the settings of {topic!r} cannot be seen"
+        elif limit := retention_of(configs[topic]):
+            rest = "a backup has the rest" if has_backup else "the state folder is the only copy"
+            yield "ok" if has_backup else "warning", f"{topic!r} keeps {limit}, and {rest}"
 
 
 def _compaction(topics: Topics, configs: _Configs) -> _Faults:
-    if "compact" in configs[topics.edges].get(POLICY, ""):
-        yield "ok", f"{topics.edges!r} is compacted, so each record's key must be its edge's id"
+    for topic in topics.inputs:
+        if is_compacted(configs[topic]):
+            yield "ok", f"{topic!r} is compacted, so each record's key must be its edge's id"
     for topic, policy in output_policies(topics).items():
         if (found := configs[topic].get(POLICY, policy)) != policy:
             yield "problem", f"{topic!r} has the {POLICY} {found}, and needs {policy}"

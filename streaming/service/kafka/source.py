@@ -1,6 +1,7 @@
 """The edges topic as a stream that is never skipped in silence."""
 
 import time
+from itertools import zip_longest
 
 from kafka.errors import KafkaTimeoutError
 
@@ -8,7 +9,13 @@ from warmcut.core.base.errors import Option
 from warmcut.streaming.service.errors import ServiceError
 from warmcut.streaming.service.kafka.broker import PATIENCE, Broker
 from warmcut.streaming.service.kafka.reader import Reader, Record
-from warmcut.streaming.service.kafka.start import Extent, PartitionOffsets, StartFrom
+from warmcut.streaming.service.kafka.start import (
+    Extent,
+    PartitionOffsets,
+    StartFrom,
+    locate,
+    offsets_in,
+)
 from warmcut.streaming.service.logs import log
 
 _BUSY_SECONDS = 2.0
@@ -21,9 +28,10 @@ REBUILD = "To start again, use an empty ", Option("state"), " folder and give ",
 def start_offsets(broker: Broker, topic: str, start_from: StartFrom | None) -> PartitionOffsets:
     """Where a service without state begins. Unless told otherwise, it needs the whole topic."""
     extent = broker.extent(topic)
-    if start_from is None and any(extent.first.values()):
+    cut = [locate(topic, partition)[0] for partition, first in extent.first.items() if first]
+    if start_from is None and cut:
         raise ServiceError(
-            f"the topic {topic!r} no longer starts at its first record, so the graph cannot be "
+            f"the topic {cut[0]!r} no longer starts at its first record, so the graph cannot be "
             "built from it alone. Say where to begin with ",
             START_FROM,
             " (earliest, latest, a time or offsets), and give what came before with ",
@@ -37,7 +45,8 @@ def start_offsets(broker: Broker, topic: str, start_from: StartFrom | None) -> P
     chosen = start_from if isinstance(start_from, dict) else {}
     for partition, offset in chosen.items():
         if partition not in extent.end:
-            raise ServiceError(START_FROM, f": {topic!r} has no partition {partition}")
+            like = f"; they are called like {min(extent.end)}" * ("," in topic)
+            raise ServiceError(START_FROM, f": {topic!r} has no partition {partition}{like}")
         if not extent.first[partition] <= offset <= extent.end[partition]:
             raise ServiceError(
                 START_FROM,
@@ -49,20 +58,24 @@ def start_offsets(broker: Broker, topic: str, start_from: StartFrom | None) -> P
 
 def is_same_topic(extent: Extent, topic_id: str | None, offsets: PartitionOffsets) -> bool:
     """Whether `offsets` can come from this topic. Not every broker gives topics an id."""
-    if topic_id and extent.topic_id and topic_id != extent.topic_id:
+    ids = zip((topic_id or "").split(","), (extent.topic_id or "").split(","), strict=False)
+    if any(was and now and was != now for was, now in ids):
         return False
     return all(offset <= extent.end.get(partition, -1) for partition, offset in offsets.items())
 
 
 def require_same_topic(
-    topic: str, extent: Extent, topic_id: str | None, offsets: PartitionOffsets
+    topics: str, extent: Extent, topic_id: str | None, offsets: PartitionOffsets
 ) -> None:
-    if not is_same_topic(extent, topic_id, offsets):
-        raise ServiceError(
-            f"the topic {topic!r} was recreated or truncated: it was read up to offsets {offsets} "
-            f"(topic id {topic_id}), and now ends at {extent.end} (topic id {extent.topic_id}). ",
-            *REBUILD,
-        )
+    parts = ((joined or "").split(",") for joined in (topics, topic_id, extent.topic_id))
+    for topic, was, now in zip_longest(*parts):
+        read, end = offsets_in(topic, offsets), offsets_in(topic, extent.end)
+        if not is_same_topic(Extent(now, {}, end), was, read):
+            raise ServiceError(
+                f"the topic {topic!r} was recreated or truncated: it was read up to offsets {read} "
+                f"(topic id {was or None}), and now ends at {end} (topic id {now or None}). ",
+                *REBUILD,
+            )
 
 
 def still_held(
@@ -71,9 +84,10 @@ def still_held(
     """`offsets` for every partition of the topic, if retention has left their records."""
     for partition, first in extent.first.items():
         if (needed := offsets.get(partition, 0)) < first:
+            name, number = locate(topic, partition)
             gap = (
-                f"retention has removed offsets {needed} to {first - 1} of partition {partition} "
-                f"of {topic!r}, which were still to be read"
+                f"retention has removed offsets {needed} to {first - 1} of partition {number} "
+                f"of {name!r}, which were still to be read"
             )
             _refuse(gap, allow_gap)
     return {p: max(offsets.get(p, 0), first) for p, first in extent.first.items()}
@@ -83,8 +97,9 @@ def require_deletes(
     reader: Reader, topic: str, offsets: PartitionOffsets, extent: Extent, allow_gap: bool
 ) -> None:
     """For a graph that is older than a compacted topic's tombstones: no record may be missing."""
-    held = sum(map(len, reader.between(topic, offsets, extent.end)))
-    if held < sum(extent.end[partition] - offsets[partition] for partition in extent.end):
+    ends = offsets_in(topic, extent.end)
+    held = sum(map(len, reader.between(topic, offsets, ends)))
+    if held < sum(end - offsets[partition] for partition, end in ends.items()):
         gap = (
             f"the compacted topic {topic!r} was left unread for longer than its "
             "delete.retention.ms, so compaction may have removed deletes that were still to be read"

@@ -37,6 +37,10 @@ def output_policies(topics: Topics) -> dict[str, str]:
     return {topic: "compact" if topic in compacted else "delete" for topic in topics.outputs}
 
 
+def is_compacted(config: Mapping[str, str]) -> bool:
+    return "compact" in config.get(POLICY, "")
+
+
 def create_output_topics(broker: Broker, topics: Topics) -> None:
     """Create them, or mend their settings. Their records must be known to be the service's."""
     policies = output_policies(topics)
@@ -74,16 +78,17 @@ class Shape(NamedTuple):
 
 def shapes(broker: Broker, topics: Topics) -> dict[str, Shape]:
     """What recovery relies on, for each of the service's topics that exists."""
-    names = topics.edges, *topics.outputs
+    names = *topics.inputs, *topics.outputs
     described, configs = broker.describe(*names), broker.configs(*names)
     return {name: Shape(*found, configs[name].get(POLICY)) for name, found in described.items()}
 
 
 def require_same_ids(broker: Broker, topics: Topics, progress: ProgressRecord) -> None:
     """For an epoch, which cannot wait for `watch`: in a new topic, it would not be whole."""
-    ids = {name: found[0] for name, found in broker.describe(topics.edges, topics.labels).items()}
+    ids = {name: found[0] for name, found in broker.describe(*topics.inputs, topics.labels).items()}
     labels_id = progress.labels_topic and progress.labels_topic[0]
-    if ids != {topics.edges: progress.topic_id, topics.labels: labels_id}:
+    edge_ids = (found or None for found in (progress.topic_id or "").split(","))
+    if ids != dict(zip(topics.inputs, edge_ids, strict=True)) | {topics.labels: labels_id}:
         raise TopicsChanged(f"the topic {topics.labels!r} or {topics.edges!r} was recreated")
 
 
@@ -98,13 +103,14 @@ def watch(
 
     This needs a thread of its own: the service's may be waiting to write to a deleted topic.
     """
+    topic_id = ",".join(before[topic].topic_id or "" for topic in topics.inputs)
     try:
         while not broker.interruption:
             now = shapes(broker, topics)
             if changed := [name for name in {*before, *now} if before.get(name) != now.get(name)]:
                 raise TopicsChanged(f"the topic {changed[0]!r} has changed")
             read, extent = offsets(), broker.extent(topics.edges)
-            if not is_same_topic(extent, before[topics.edges].topic_id, read):
+            if not is_same_topic(extent, topic_id, read):
                 raise TopicsChanged(f"the topic {topics.edges!r} has changed")
             note_ends(extent.end)
             time.sleep(_LOOK_SECONDS)

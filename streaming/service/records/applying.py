@@ -3,11 +3,13 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from warmcut.adapters.edges import INSERT, operation
-from warmcut.streaming.graph.batch import Batch
+from warmcut.adapters.options import node_text
+from warmcut.streaming.graph.batch import Batch, BatchReader
 from warmcut.streaming.live import LiveClustering
 from warmcut.streaming.service.errors import ServiceError
 from warmcut.streaming.service.records.edge import Edge, IfHeld, Renamed, id_by_ends
@@ -51,20 +53,23 @@ def _move_edges(live: LiveClustering, renamed: Renamed) -> bool:
     """Give the old node's edges to the new one, and say if the graph has the old one."""
     is_source, types = renamed.source is not None, live.settings.types
     old, new = renamed.source if is_source else renamed.target, renamed.new
-    node = (types[not is_source], old) if types else old
+    node, moved = ((types[not is_source], name) if types else name for name in (old, new))
     if node not in live:
         return False
-    ids, others, weights, times = [], [], [], []
+    others: list[Any] = []
+    ids, weights, times = [], [], []
     for edge_id, other, weight, time in live.edges_at(node):
-        name = other[1] if types else other
-        is_loop = str(name) == str(old) and (not types or types[0] == types[1])
-        others.append(after := new if is_loop else name)
+        is_loop = node_text(other) == node_text(node)
+        others.append(moved if is_loop else other)
+        name, after = (end[1] if types else end for end in (other, others[-1]))
         by_ends = {id_by_ends(old, name): id_by_ends(new, after)}
         by_ends[id_by_ends(name, old)] = id_by_ends(after, new)
-        ids.append(by_ends.get(edge_id, edge_id))
+        was = next(filter(str(edge_id).endswith, by_ends), None)  # perhaps after a topic's name
+        ids.append(edge_id.removesuffix(was) + by_ends[was] if was else edge_id)
         weights.append(weight)
         times.append(time)
-    if ids:
-        source, target = ([new] * len(ids), others) if is_source else (others, [new] * len(ids))
-        live.add_edges(source, target, weights, None if math.inf in times else times, ids)
+    if ids:  # the other ends may be of any type
+        ends = {"source": [moved] * len(ids), "target": others, "weight": weights, "id": ids}
+        columns = ends | {"time": None if math.inf in times else times}
+        live.apply(BatchReader(columns, live.settings).read(None))
     return True

@@ -2,7 +2,6 @@
 
 import base64
 import codecs
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
@@ -13,7 +12,7 @@ import pyarrow as pa
 
 from warmcut.core.base.errors import Option
 from warmcut.streaming.service.kafka.reader import Record
-from warmcut.streaming.service.logs import log
+from warmcut.streaming.service.kafka.start import Partition, locate
 from warmcut.streaming.service.records.arrow import STREAM_START
 from warmcut.streaming.service.records.connect import unwrapped
 from warmcut.streaming.service.records.layout import Layout, paths_in
@@ -22,18 +21,24 @@ from warmcut.streaming.service.records.layout import Layout, paths_in
 _KEPT_BYTES = 64 << 10
 _KEPT_CHARACTERS = 1024
 NEARLY_ALL = 0.9
-_QUIET_SECONDS = 30.0
 _FIELDS_SHOWN = 30
 
 
-class Rejection(msgspec.Struct):
-    partition: int
+class Rejection(msgspec.Struct, omit_defaults=True):
+    partition: Partition
     offset: int
     reason: str
     key: str | None
     value: str | None
     encoding: Literal["utf-8", "base64"]
     truncated: bool
+    topic: str = ""
+    """Named if there are several."""
+
+    def located(self) -> Self:
+        """As it is published: with Kafka's own number of the partition."""
+        topic, partition = locate("", self.partition)
+        return msgspec.structs.replace(self, topic=topic, partition=partition)
 
     @classmethod
     def of(cls, record: Record, reason: object) -> Self:
@@ -72,7 +77,8 @@ def summary(layout: Layout, records: Sequence[Record], rejected: Sequence[Reject
     """A line on some rejections, with the fields if nearly all of `records` were rejected."""
     is_nearly_all = len(rejected) >= NEARLY_ALL * len(records)
     why = mismatch(layout, records, rejected[-1]) if is_nearly_all else rejected[-1].reason
-    return f"{len(rejected)} of {len(records)} records were rejected ({why})"
+    of = f" of {topic!r}" if (topic := rejected[-1].located().topic) else ""
+    return f"{len(rejected)} of {len(records)} records{of} were rejected ({why})"
 
 
 def fields_of(record: Record) -> str:
@@ -89,17 +95,3 @@ def _fields_in(value: bytes) -> list[str]:
         if isinstance(first, dict):
             return list(islice(paths_in(first), _FIELDS_SHOWN))
     return []
-
-
-class RejectionLog:
-    """Logs rejected records, at most twice a minute."""
-
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
-        self._logged = {"some": -_QUIET_SECONDS, "nearly all": -_QUIET_SECONDS}
-
-    def note(self, records: Sequence[Record], rejected: Sequence[Rejection]) -> None:
-        kind = "nearly all" if len(rejected) >= NEARLY_ALL * len(records) else "some"
-        if rejected and time.monotonic() - self._logged[kind] >= _QUIET_SECONDS:
-            self._logged[kind] = time.monotonic()
-            log.warning("%s", summary(self._layout, records, rejected))
