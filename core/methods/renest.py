@@ -46,8 +46,11 @@ class Movers(NamedTuple):
     settled: Floats  # the nodes that pay to move
 
 
-def best_moves(walk: Walk, movers: Movers, who: Indices, to: Indices, link: Floats) -> Indices:
-    """Each mover's cluster, given the `link` of the mover `who` to the other cluster `to`.
+def best_moves(
+    walk: Walk, movers: Movers, who: Indices, to: Indices, link: Floats, changes: Floats
+) -> Indices:
+    """Each mover's cluster, given the `link` of the mover `who` to the other cluster `to`, and how
+    many clusters of all levels that move `changes`.
 
     The best moves come first, and no cluster both gains and loses.
     """
@@ -58,7 +61,8 @@ def best_moves(walk: Walk, movers: Movers, who: Indices, to: Indices, link: Floa
     joining = module_code(walk.volume[to] + volume[who], walk.cut[to] + gained)
     joining -= module_code(walk.volume[to], walk.cut[to])
     saving = walk.saving(leaving[who] + joining, lost[who] + gained)
-    good = np.flatnonzero(saving > (2 * CHANGE_COST * (settled > 0) + NODE_COST * settled)[who])
+    cost = CHANGE_COST * changes * (settled[who] > 0) + NODE_COST * settled[who]
+    good = np.flatnonzero(saving > cost)
     good, labels = good[np.argsort(-saving[good], kind="stable")], home.copy()
     _take_moves(who[good], to[good], home, labels, np.zeros(len(walk.cut), np.int32))
     return labels

@@ -49,7 +49,9 @@ class Tier:
         may = (to != home[who]) & (size[who] <= members.size[to])
         if self.is_capped:
             may &= size[who] + members.size[to] <= self._most
-        labels = best_moves(self.walk(), movers, who[may], to[may], link[may])
+        who, to, link = who[may], to[may], link[may]
+        changes = self._changed_by(home[who], to, size[who] == members.size[home[who]])
+        labels = best_moves(self.walk(), movers, who, to, link, changes)
         if (moves := (labels != home)[sets]).any():
             self._relabel(nodes[moves], labels[sets[moves]])
 
@@ -146,6 +148,17 @@ class Tier:
         by_size = np.argsort(settled, kind="stable").astype(np.int32)
         leaving = (lift(by_size, homes[by_size])[homes] != np.arange(len(homes)))[parts]
         self._relabel(nodes[leaving], len(members.ids) + renumber(parts[leaving]))
+
+    def _changed_by(self, home: Indices, to: Indices, is_merge: Flags) -> Floats:
+        """How many clusters get other members by each move, at this level and above.
+
+        A merge counts as two, or the many small clusters of a sparse graph would never unite.
+        """
+        changes = np.zeros(len(home))
+        for level in self._levels[self.height :]:
+            changes += 2 * (home != to)
+            home, to = level.parent[home], level.parent[to]
+        return np.where(is_merge, 2.0, changes)
 
     def _relabel(self, nodes: Indices, labels: Indices) -> None:
         self._levels.relabel(self.height, nodes, labels)
