@@ -46,9 +46,9 @@ class Account(NamedTuple):
         change *= np.abs(change) > _ROUNDING * weight
         rows = np.flatnonzero((joined > 0) | (left > 0) | (change != 0))
         table = np.full(len(rows), level, CHANGE)
-        columns = self.ids, self.after, joined, left, weight * unit, change * unit
-        for name, column in zip((CHANGE.names or ())[1:], columns, strict=True):
-            table[name] = column[rows]
+        table["cluster"], table["size"] = self.ids[rows], self.after[rows]
+        table["joined"], table["left"] = joined[rows], left[rows]
+        table["weight"], table["weight_change"] = weight[rows] * unit, change[rows] * unit
         return table
 
     def events(self) -> list[Event]:
