@@ -15,6 +15,7 @@ from warmcut.adapters.libraries import igraph_ids, is_graph_of, is_instance
 from warmcut.adapters.tables import is_table, to_table
 from warmcut.core.base.arrays import Flags
 from warmcut.core.base.errors import InputError, Option
+from warmcut.core.base.threads import over_blocks
 from warmcut.core.spectral.components import LARGEST, Matrix
 
 ATTRIBUTES = Option("attributes")
@@ -223,7 +224,12 @@ def _check_values(rows: Matrix) -> None:
     values = rows.data if sparse.issparse(rows) else rows
     if values.dtype.kind != "f" or not values.size:
         return
-    if not -LARGEST <= float(values.min()) <= float(values.max()) <= LARGEST:
+
+    def are_fit(first: int, last: int) -> bool:
+        some = values[first:last]
+        return -LARGEST <= float(some.min()) <= float(some.max()) <= LARGEST
+
+    if not all(over_blocks(are_fit, len(values), values.size // 16)):
         place = np.unravel_index((np.abs(values) <= np.float64(LARGEST)).argmin(), values.shape)
         row = (
             np.searchsorted(rows.indptr, place[0], "right") - 1 if values is not rows else place[0]

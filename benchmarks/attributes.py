@@ -143,7 +143,7 @@ def speed(data, n=1_000_000, k=200):
     noise, rows = embedding(truth, 128, 0, rng), embedding(truth, 128, 4, rng)
     graph = matrix(source, target, n).astype(np.float32)
     shared = noise + 2 * (graph @ noise) / np.sqrt(graph.sum(axis=1) + 1)[:, None]
-    cases = {"By cluster": rows, "Also alike along edges": rows + 2 * shared, "Noise": noise}
+    cases = {"By cluster": rows, "Noise": noise, "Noise that neighbours share": rows + 2 * shared}
     for name, attributes in cases.items():
         warmcut.cluster(graph[:20_000, :20_000], 9, attributes=attributes[:20_000])
         base, alone = timed(lambda: warmcut.cluster(edges, k), 3)

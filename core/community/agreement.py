@@ -14,6 +14,7 @@ from warmcut.core.base.arrays import Floats, Indices, Signals
 from warmcut.core.base.assemble import assemble
 from warmcut.core.base.groups import group_sums
 from warmcut.core.community.contextual import some_rows
+from warmcut.core.community.scores import cluster_totals
 from warmcut.core.spectral.components import WIDTH, NodeRows, Projection
 from warmcut.core.spectral.kmeans import sums_by_label
 
@@ -107,9 +108,16 @@ class Agreement(NamedTuple):
 
 
 def has_communities(
-    graph: Adjacency, solve: Callable[[Adjacency], Indices], rng: np.random.Generator
+    graph: Adjacency,
+    clusters: Indices,
+    solve: Callable[[Adjacency], Indices],
+    rng: np.random.Generator,
 ) -> bool:
     """Whether clusters that are found without some edges hold more of those than chance would."""
+    # A random graph's `clusters` have a modularity of about 1 / √d, where uneven weights lower d.
+    degree = graph.degree.sum() ** 2 / (graph.weights @ graph.weights) / np.sum(graph.degree > 0)
+    if cluster_totals(graph, clusters).modularity() > 2 / np.sqrt(degree):
+        return True
     source, target, weights = graph.pairs()
     fold, excess, variance = rng.integers(_FOLDS, size=len(source), dtype=np.int8), 0.0, 0.0
     for turn in range(_FOLDS if len(source) < _SURVEYED // 8 else 1):

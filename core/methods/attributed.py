@@ -17,7 +17,7 @@ from warmcut.core.base.units import in_own_units
 from warmcut.core.community.agreement import SIGNIFICANT, Agreement, has_communities
 from warmcut.core.community.contextual import Context
 from warmcut.core.community.scores import ids_and_places
-from warmcut.core.methods.attributed_search import Search, placed, sample_of
+from warmcut.core.methods.attributed_search import LARGE, Search, placed, sample_of
 from warmcut.core.methods.options import MethodOptions
 from warmcut.core.methods.recluster import Start, solve_from
 from warmcut.core.methods.solve import solve
@@ -25,7 +25,7 @@ from warmcut.core.spectral.components import WIDTH, NodeRows, Projection, softly
 from warmcut.core.spectral.smoothing import choose_strength, smooth, walk
 
 # A large graph's own clusters need no rival if the attributes move under this share of the nodes.
-_LARGE, _CONFIRMED = 1 << 21, 0.05
+_CONFIRMED = 0.05
 
 
 class Trust(NamedTuple):
@@ -104,19 +104,17 @@ def attributed(
         # lack them, or if no clusters stand out in their many dimensions.
         is_noise = projection.white_width >= 4 * label_count(own) or not agreement.spread.any()
         is_moot = k == 1 or is_noise or 2 * len(sample) < linked
-        if linked >= (k or 1) and (is_moot or has_communities(graph, by_edges, testing)):
+        if linked >= (k or 1) and (is_moot or has_communities(graph, own, by_edges, testing)):
             return Attributed(own, Trust(1.0, 0.0), projection, sketch)
         return Attributed(search.alone(), Trust(0.0, 1.0), projection, sketch)
 
-    fits, strength, is_confirmed = [], 0.0, False
     # Smoothed attributes cannot span more clusters than they have dimensions.
-    is_local = agreement.is_local and projection.width >= min(label_count(own), WIDTH)
-    if not is_local:
-        fits = [search.refined(own)]
-        moved = np.mean(fits[0].labels != search.continued(own))
-        is_confirmed = graph.entries > _LARGE and moved < _CONFIRMED
-        if start and start.settled.any():
-            fits.append(search.refined(start.labels))
+    is_local = agreement.is_local and projection.width >= (k or min(label_count(own), WIDTH))
+    fits, strength = [search.refined(own)], 0.0
+    moved = np.mean(fits[0].labels != search.continued(own))
+    is_confirmed = not is_local and graph.entries > LARGE and moved < _CONFIRMED
+    if start and start.settled.any() and not is_local:
+        fits.append(search.refined(start.labels))
     if not is_confirmed:
         laplacian = walk(graph, graph.degree.sum() / graph.entries)
         if agreement.neighbours.errors > -SIGNIFICANT:  # or else linked nodes tend to differ
@@ -127,6 +125,7 @@ def attributed(
             search.context = Context(graph, blended(sketch, smoothed), rows.given)
         fits.append(search.refined(search.rounded(smoothed)))
     labels, model = search.best(fits)
+    is_local &= model is fits[-1].model
     trust = Trust(float(1 - model.share), float(model.share), strength)
     return Attributed(labels, trust, projection, sketch, is_local)
 

@@ -25,7 +25,9 @@ from warmcut.core.spectral.rounding import best_kmeans, fill_empty, ward_centres
 # behind a fresh run's where attributes are faint, and at 1/2 they are less still than without any.
 COST = 1.0
 _PINNED = 1e30
-# Refining ends when this many nodes' share has moved in a sweep, or this much has been read.
+# Refining ends when this share of the nodes has moved in a sweep, or ten times that in a large
+# graph, or when this many entries have been read.
+LARGE = 1 << 21
 _STILL, _MOST_SWEEPS, _SWEEP_WORK = 0.002, 8, 1 << 25
 _SAMPLE, _SAMPLES_PER_CLUSTER, _NEIGHBOUR_SAMPLE, _STEPS = 1 << 14, 100, 3000, 100
 
@@ -135,12 +137,13 @@ class Search:
         """Fit the block model, move each node to its likeliest cluster, and again."""
         report("refining", 0.0)
         labels, model = placed(self.context, self.continued(labels), self._sample)
-        for _ in range(np.clip(_SWEEP_WORK // self.context.graph.entries, 2, _MOST_SWEEPS)):
+        entries = self.context.graph.entries
+        for _ in range(np.clip(_SWEEP_WORK // entries, 2, _MOST_SWEEPS)):
             before = labels.copy()
             moved = moves(self.context, model.profiles, labels, self._nodes, self._switching)
             if self._options.k:
                 _refill(labels, before)
-            if moved < _STILL * len(self._nodes):
+            if moved < _STILL * len(self._nodes) * (10 if entries > LARGE else 1):
                 break
             with one_blas_thread():
                 model = BlockModel.fit(self.context, labels, self._sample)

@@ -95,6 +95,13 @@ def test_random_edges_leave_the_attributes_alone(degree):
     assert ari(truth, result.labels) > ari(truth, kmeans(rows)) - 0.02
 
 
+def test_noise_that_neighbours_share_does_not_undo_clear_clusters():
+    graph, truth = blocks(N, 12, 20, 0.6)
+    noise = np.random.default_rng(0).normal(size=(N, 64))
+    both = warmcut.cluster(graph, 12, attributes=noise + graph @ noise / 2)
+    assert ari(truth, both.labels) > ari(truth, warmcut.cluster(graph, 12).labels) - 0.02
+
+
 def test_linked_nodes_may_tend_to_differ():
     truth, rng = np.arange(N) % 3, np.random.default_rng(0)
     source, target = rng.integers(N, size=(2, 6 * N))

@@ -2,12 +2,13 @@
 
 import pyarrow as pa
 import pytest
+from brokers import groups
 from messages import edge, read
 
 from warmcut import LiveClustering, ServiceError
 from warmcut.streaming.service.records.layout import Layout
 
-GROUPS = [{"node": n, "attributes": [9 * (n % 2), n / 10, 1]} for n in range(8)]
+GROUPS = [{"node": n, "attributes": [9 * (n % 2), 9 * (n % 2) + n / 10, 1]} for n in range(8)]
 
 
 def arrow(**columns):
@@ -77,3 +78,14 @@ def test_a_compacted_topic_needs_their_key():
     assert read([(b"attributes:0", GROUPS[0])], topic={"compacted": True}) == ({}, [])
     with pytest.raises(ServiceError, match="attributes:NODE"):
         read([(b"0", GROUPS[0])], topic={"compacted": True})
+
+
+def test_the_service_publishes_their_labels_and_its_rejections(stream):
+    stream.create().send([GROUPS[:6], {"node": 9, "attributes": [1]}])
+    stream.serve()
+    labels = stream.labels(stream.epoch(nodes=6, edges=0))
+    assert sorted(map(sorted, groups(labels))) == [[0, 2, 4], [1, 3, 5]]
+    (bad,) = stream.messages(stream.topics.rejected)
+    assert bad["offset"] == 1
+    stream.send([GROUPS[7]])
+    assert stream.labels(stream.epoch(nodes=7))["7"]["cluster"] == labels["1"]["cluster"]
