@@ -32,7 +32,8 @@ from warmcut.core.methods.options import MethodOptions
 COST = 0.13
 # Beyond this share behind the best partition, modularity counts by the cube of how far.
 SLACK = 0.015
-# When this share of the nodes move at once each pays double, and so on by the square.
+# When this share of the nodes move at once each pays double, and so on by the square. Beyond twice
+# as many the communities themselves have changed, and it rises no further.
 LURCH = 0.15
 # Labels this close to a fresh run's are not worth a search.
 CLOSE = 0.005
@@ -122,6 +123,11 @@ def recluster(
     founding = float(cost.mean()) / COST if k else 0.0
     share, slack = ((cost > 0) & ~is_cheap) / level.n, max(SLACK * abs(best), patience * behind)
     labels = _Goal(held, share, rules, best, slack, founding).mix([labels, proposal, *others], rng)
+    # A catch-up that ends in a fresh run's clusters is no luck, so it goes all the way.
+    if not patience and level.mass[labels == proposal].sum() >= SAME * level.volume:
+        was, now, theirs = (modularity(level, x, objective) for x in (first, labels, proposal))
+        if theirs > max(was + slack, now):
+            labels = _whole(held, proposal, rules)
     if k is None:
         labels = connected(level, labels, start.pinned, options.min_cluster_size, rules)
         return start.continued_by(labels), objective
@@ -188,13 +194,13 @@ class _Goal:
         """What `labels` lose, and their price: the factor on the cost of one more move."""
         held = self.held
         moved = (labels != held.previous) & (held.cost > 0)
-        lurch = (self.share[moved].sum() / LURCH) ** 2
+        lurch = min(self.share[moved].sum() / LURCH, 2) ** 2
         founded = self.founding and len(np.setdiff1d(labels[moved], held.previous[~moved]))
         paid = held.cost[moved].sum() * (1 + lurch) + self.founding * founded
         behind = self.best - modularity(held.level, labels, self.rules.objective)
         over = max(behind / self.slack, 1) if self.slack else 1
         lost = min(behind, self.slack) + self.slack * (over**4 - 1) / 4
-        return lost + 2 * paid / held.level.volume, (1 + 3 * lurch) / over**3
+        return lost + 2 * paid / held.level.volume, (1 + lurch + 2 * lurch * (lurch < 4)) / over**3
 
     def mix(self, partitions: list[Indices], rng: Random) -> Indices:
         """The best mixture of the present labels, which come first, and of some others.

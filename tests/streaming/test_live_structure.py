@@ -66,6 +66,25 @@ def test_warm_equals_cold_after_a_thousand_batches(stream, k, recluster_every):
     assert warm_features > 0.85
 
 
+@pytest.mark.parametrize("k", [K, None])
+def test_one_epoch_catches_up_with_a_graph_that_has_doubled(k):
+    source, target, truth = blocks(N, K, degree=14, mixing=0.45)
+    live = LiveClustering(k)
+    feed(live, source, target, 2, 1)
+    assert ari(live.clustering(), truth) >= ari(warmcut.cluster(live.graph(), k), truth) - 0.005
+
+
+@pytest.mark.parametrize("k", [K, None])
+def test_one_epoch_catches_up_when_noise_has_left(k):
+    source, target, truth = blocks(N, K, mixing=0.35)
+    live, noise = LiveClustering(k), np.arange(8 * len(source))
+    live.add_edges(source, target)
+    live.add_edges(*np.random.default_rng(0).integers(N, size=(2, len(noise))), id=noise)
+    live.recluster()
+    live.remove_edges(id=noise)
+    assert ari(live.recluster(), truth) >= ari(warmcut.cluster(live.graph(), k), truth) - 0.005
+
+
 def test_repeated_pairs_do_not_collapse_the_features():
     source, target, truth = blocks(N, K)
     live = LiveClustering.from_graph({"source": source, "target": target}, K)
