@@ -324,12 +324,14 @@ class Membership:
     def _keep_clusters(self, kept: Offsets) -> None:
         number = np.full(len(self.ids), -1, np.int32)
         number[kept] = np.arange(len(kept))
-        self.labels[:] = spread(number, self.labels)
-        self.settled[:] = np.append(number, [ABSENT, -1]).take(self.settled)
+        labels = spread(number, self.labels)
+        settled = np.append(number, [ABSENT, -1]).take(self.settled)
+        per_cluster = {name: getattr(self, name)[kept] for name in _PER_CLUSTER}
         if self.below:
             self.below.parent[:] = spread(number, self.below.parent)
-        for name in _PER_CLUSTER:
-            setattr(self, name, getattr(self, name)[kept])
+        # Nothing is allocated from here on, so a lack of memory leaves no half-renumbered state.
+        self.labels[:], self.settled[:] = labels, settled
+        vars(self).update(per_cluster)
 
     def _scratch(self) -> Floats:
         self._links = grown(self._links, len(self.ids) + 1)

@@ -9,8 +9,6 @@ def make_whole(members: Membership, slots: int) -> None:
     members.labels = members.labels[: len(members.unseen)]
     members.grow(slots)
     members.labels[members.labels == QUEUED] = -1
-    if not members.size[members.labels[members.labels >= 0]].all():
-        raise RuntimeError("this live graph failed to renumber its clusters: load its last save")
     count = min(len(members.ids), len(members.drift))
     for name in "ids", "parent", "settled_size", "settled_inside", "drift":
         setattr(members, name, getattr(members, name)[:count])

@@ -181,6 +181,30 @@ def test_a_batch_applies_wholly_or_not_at_all_wherever_memory_runs_out():
     assert place > 500
 
 
+def test_memory_may_run_out_while_a_batch_drops_empty_clusters():
+    class Failing(np.ndarray):
+        """Fails once, when it is copied by cluster number."""
+
+        def __getitem__(self, index):
+            if isinstance(index, np.ndarray) and not failed:
+                failed.append(True)
+                raise MemoryError
+            return np.asarray(self)[index]
+
+    live, failed = LiveClustering(), []
+    live.add_edges(*cliques("abc"))
+    live.recluster()
+    live.add_edges(range(200), range(200, 400))
+    live.add_edges(*cliques("xyz"))
+    live.remove_nodes(range(200))
+    before, members = live.labels([*"abcxyz"]).tolist(), live._engine.members
+    members.parent = members.parent.view(Failing)
+    live.add_edges(["new"], ["x"])
+    assert failed
+    assert live.labels([*"abcxyz", "new"]).tolist() == [*before, before[-1]]
+    assert contents(live)
+
+
 def test_an_epoch_that_failed_halfway_answers_nothing_and_saves_nothing(monkeypatch, tmp_path):
     def fail(*_):
         raise MemoryError

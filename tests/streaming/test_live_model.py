@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from warmcut import LiveClustering
+from warmcut.core.community.scores import cluster_totals
 from warmcut.streaming.labels import reclusterer
 
 NODES = st.sampled_from([0, 1, 2, 3, -4, 2**70, "0", "a", "é", ("user", 1), (1, 2), 0.5])
@@ -175,7 +176,10 @@ class LiveMachine(RuleBasedStateMachine):
         has_edges = [graph.degree(node) > 0 for node in result.nodes]
         assert (result.labels >= 0).tolist() == has_edges
         assert self.live.sizes() == result.sizes
-        # The running sums are of weights that are rounded to 24 bits.
+        # The running sums are exact, but of weights that are rounded to 24 bits.
+        engine = self.live._engine
+        rounded = cluster_totals(engine.store.graph.adjacency, engine.members.labels)
+        assert stats.modularity == pytest.approx(rounded.modularity(), abs=1e-9)
         assert stats.modularity == pytest.approx(result.modularity, abs=2**-23)
         for node, cluster in self.pins.items():
             assert self.live.labels([node])[0] in (cluster, -1)
