@@ -18,6 +18,9 @@ class Ranking:
 
     def add_epoch(self, events: Iterable[Event]) -> None:
         if top := nlargest(_SHOWN, filter(self._moved, events), self._moved):
+            # All is new in the first epoch, which would hide every later change.
+            if self._tops and self._tops[0][0]["epoch"] == 1:
+                self._tops.clear()
             self._tops.appendleft(top)
 
     def top(self) -> list[Event]:

@@ -55,10 +55,11 @@ def test_changes_go_to_the_topic_and_the_page_ranks_them(stream):
     ring = stream.labels(stream.epoch(nodes=36))["0"]
     assert ring.keys() == {"node", "cluster", "epoch"}
     pairs = [{"source": 1000 + 2 * pair, "target": 1001 + 2 * pair} for pair in range(50)]
-    stream.send([pairs + [{"source": new, "target": 0} for new in range(100, 140)]])
-    epoch = stream.epoch(nodes=176)["epoch"]
+    accounts = [{"source": new, "target": 0} for new in range(100, 140)]
+    stream.send([pairs + accounts + clique(range(200, 205))])
+    epoch = stream.epoch(nodes=181)["epoch"]
     row = {"type": "change", "epoch": epoch, "cluster": ring["cluster"], "size": 46, "joined": 40}
     row |= {"left": 0, "weight": 55, "weight_change": 40}
     assert row in stream.messages(stream.topics.events)
     eventually(lambda: monitor.changes.top()[0] == row)
-    assert [event["moved"] for event in monitor.events.top()[:3]] == [30, 6, 2]
+    assert [event["moved"] for event in monitor.events.top()[:3]] == [5, 2, 2]
