@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from warmcut.adapters.attributes import Attributes
 from warmcut.adapters.edges import DELETE, DELETE_NODE
 from warmcut.adapters.graph import Graph
 from warmcut.adapters.results.clustering import Clustering
@@ -78,7 +79,7 @@ class Mirror:
             require_memory(live_bytes(graph.n, graph.edges), "a live clustering of this graph")
         with self._engine.lock:
             held, nodes = self._store.graph, self._store.nodes
-            slots = np.concatenate([nodes.find(ids) for ids in self._store.ids_in(graph)])
+            slots = self._slots(graph)
             place = np.full(nodes.slots, -1, np.int32)
             place[slots[slots >= 0]] = np.flatnonzero(slots >= 0)
             gone = np.flatnonzero(held.present() & (place < 0))
@@ -108,10 +109,30 @@ class Mirror:
         added = int(np.count_nonzero(before == 0))
         return Difference(added, int(np.count_nonzero(found < 0)), int(changed.sum()) - added)
 
+    def take_attributes(self, graph: Graph, read: Attributes) -> None:
+        """Set the rows that differ. `read` has one for each node of the graph last taken in."""
+
+        def set_rows(chosen: Flags, given: Flags) -> None:
+            if len(at := np.flatnonzero(chosen)):
+                self.live.set_attributes(Attributes(read.rows[at], given[at], graph.ids.take(at)))
+
+        with self._engine.lock:
+            held = self._engine.attributes.table.rows.of(self._slots(graph))
+            differs = held.given | read.given
+            if held.matrix.shape[1] != read.rows.shape[1]:  # a live graph has one width at a time
+                set_rows(held.given, np.zeros_like(read.given))
+            elif len(both := np.flatnonzero(held.given & read.given)):
+                rows = held.matrix[held.row[both]]
+                differs[both] = np.any(rows != read.rows[both].astype(np.float32), axis=1)
+            set_rows(differs, read.given)
+
     def labels_of(self, graph: Graph) -> Offsets:
         """`live.labels`, or a hierarchy's `live.paths`, without a Python object for each node."""
         ask = paths if self.live.settings.hierarchical else labels
         return np.concatenate([ask(self._engine, ids) for ids in self._store.ids_in(graph)])
+
+    def _slots(self, graph: Graph) -> Indices:
+        return np.concatenate([self._store.nodes.find(ids) for ids in self._store.ids_in(graph)])
 
     def _pairs_at(self, slots: Offsets) -> tuple[Indices, Indices, Floats]:
         source, target, weights = self._store.graph.pairs_at(slots.astype(np.int32))

@@ -51,18 +51,14 @@ class Attachment:
     def take_in(self, contents: Contents) -> Difference:
         """Bring the clusters up to date with a reading. The first starts from its labels."""
         held, self._cursor.held = self._cursor.held, None  # after a failure, read everything
-        if self.live.epoch:
-            difference = self._mirror.take_in(contents.graph, contents.renewed)
-            self._mirror.end_epoch()
-        else:
-            difference = self.options.first_epoch(self._mirror, contents)
+        difference = self.options.epoch(self._mirror, contents)
         self._cursor.held = held if self.live.epoch else None
         return difference
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the state atomically, for `Projection.resume`."""
-        selection = self.projection.database.selection()
-        self.live.snapshot({"selection": selection, "property": self.property}).write(path)
+        names = {"property": self.property, "attributes": list(self.options.attributes)}
+        self.live.snapshot(names | {"selection": self.projection.database.selection()}).write(path)
 
     @classmethod
     def load(cls, projection: "Projection", path: str | os.PathLike[str]) -> Self:
@@ -73,7 +69,7 @@ class Attachment:
         if saved != wanted:
             raise InputError(f"{path} was saved for {saved}, not for {wanted}")
         mirror = Mirror(restore(snapshot.state))
-        options = RunOptions(mirror.live.settings)
+        options = RunOptions(mirror.live.settings, tuple(snapshot.metadata.get("attributes", ())))
         return cls(projection, snapshot.metadata["property"], options, mirror)
 
     def __repr__(self) -> str:

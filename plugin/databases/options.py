@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from warmcut.adapters.attributes import Attributes, from_columns
 from warmcut.adapters.results.clustering import Clustering
 from warmcut.adapters.results.hierarchy import Hierarchy
 from warmcut.api import cluster
@@ -62,7 +63,7 @@ class RunOptions:
         if self.settings.hierarchical:
             if contents.labels is None:
                 return hierarchy(graph, self.settings.max_cluster_size, seed=method.seed)
-            self.first_epoch(mirror := self.mirror(), contents)
+            self.epoch(mirror := self.mirror(), contents)
             return Hierarchy([Clustering(level, graph) for level in mirror.labels_of(graph).T])
         start = Clustering(stored, graph) if (stored >= 0).any() else None
         attributes = self._attributes(contents)
@@ -75,17 +76,19 @@ class RunOptions:
         """An empty live clustering. Raises `InputError` for an option of single runs."""
         if not self.settings.method.is_default_method:
             raise InputError("another method or objective is for a single run, not a live one")
-        if self.attributes:
-            raise InputError(Option("attributes"), " is for a single run, not a live one")
         return Mirror.empty(self.settings)
 
-    def first_epoch(self, mirror: Mirror, contents: Contents) -> Difference:
-        graph, stored = contents.graph, self._stored(contents)
-        if stored.ndim == 1 and (stored >= 0).any():
+    def epoch(self, mirror: Mirror, contents: Contents) -> Difference:
+        """Bring a live clustering up to date. Its first epoch starts from the stored labels."""
+        graph, attributes = contents.graph, self._attributes(contents)
+        stored = None if mirror.live.epoch else self._stored(contents)
+        if stored is not None and stored.ndim == 1 and (stored >= 0).any():
             mirror.start_from(Clustering(stored, graph))
-        difference = mirror.take_in(graph)
+        difference = mirror.take_in(graph, contents.renewed)
+        if attributes is not None:
+            mirror.take_attributes(graph, attributes)
         mirror.end_epoch()
-        if stored.ndim == 2 and graph.edges:
+        if stored is not None and stored.ndim == 2 and graph.edges:
             continue_hierarchy(mirror, graph, stored)
         return difference
 
@@ -95,11 +98,9 @@ class RunOptions:
             return np.full((n, 1) if self.settings.hierarchical else n, -1)
         return usable(contents.labels)
 
-    def _attributes(self, contents: Contents) -> Any:
+    def _attributes(self, contents: Contents) -> Attributes | None:
         if not (self.attributes and contents.graph.n):
             return None
-        from warmcut.adapters.attributes import from_columns
-
         for name in self.attributes:
             if not len(contents.properties[name].nodes):
                 raise InputError(f"no node has the property {name!r}")

@@ -202,7 +202,7 @@ def test_a_new_ring_of_old_nodes_gets_a_leaf(lady, cap):
     assert [node for node in range(3000) if found[node] == found[0]] == list(ring)
 
 
-def test_attributes_come_from_a_property(host):
+def test_attributes_come_from_a_property(host, tmp_path):
     source, target, _ = blocks(200, 2, degree=6, mixing=1)
     vectors = np.random.default_rng(0).normal(size=(201, 3)) + 6 * (np.arange(201) % 2)[:, None]
     host.people(range(202))
@@ -219,6 +219,19 @@ def test_attributes_come_from_a_property(host):
         assert projection.write(k=2, attributes=attributes, fresh=True).without_edges == 1
         assert host.groups() == halves
     assert projection.write(k=2, attributes="vector").written == 0
+
+    before = host.stored()
+    projection.attach(k=2, attributes="vector").save(tmp_path / "state")
+    attached = projection.resume(tmp_path / "state")
+    assert (attached.sync().epoch, host.stored()) == (1, before)
+    host.run("MATCH (p:Person {id: 201}) SET p.vector = [6.5, 6.0, 5.5]")
+    host.run("MATCH (p:Person {id: 200}) SET p.vector = NULL")
+    assert attached.sync().written == 2
+    assert host.stored() == before | {200: None, 201: before[1]}
+    host.run("MATCH (p:Person) WHERE p.id <> 200 SET p.vector = [9.0 * (p.id % 2), 0.01 * p.id]")
+    assert attached.sync().written == 0  # a new embedding, of another width
+    host.run("MATCH (p:Person {id: 201}) SET p.vector = [0.0, 1.0]")
+    assert (attached.sync().written, host.stored()[201]) == (1, before[0])
 
     host.run("MATCH (p:Person {id: 3}) SET p.vector = [1.5], p.name = 'Ada'")
     for name, cause in {"vector": "'Person', 3", "vectr": "no node has", "name": "numbers"}.items():
