@@ -19,6 +19,10 @@ def _open(
     from warmcut.neo4j import project
     from warmcut.neo4j.client import connected
 
+    if options.get("outbox") and click.get_current_context().params["every"] is None:
+        raise click.UsageError(
+            "--outbox needs --every, as a process's first round reads everything"
+        )
     with connected(url, user, password, options["database"]) as driver:
         yield project(driver, **options)
 

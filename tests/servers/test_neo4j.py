@@ -166,6 +166,15 @@ def test_the_commands(neo, tmp_path):
     failure = run("stats", WARMCUT_NEO4J_PASSWORD="hunter2-hunter2")
     assert re.fullmatch(r"Error: Neo4j: .*Unauthorized\)\n", failure.stderr)
     assert "hunter2" not in failure.stderr
+    assert "asks for a password" in run("stats", WARMCUT_NEO4J_PASSWORD=None).stderr
+    assert "--outbox needs --every" in run("sync", "--outbox").stderr
+    assert "SSL" in run("stats", "--url", f"neo4j+s://{neo.server.address}").stderr
+
+
+def test_a_mistyped_name_is_not_logged_too(neo, caplog):
+    with pytest.raises(InputError, match="there is no label 'person'"):
+        neo.two_cliques().project(label="person").read()
+    assert not caplog.text
 
 
 def test_the_service_keeps_a_property(neo, stream):

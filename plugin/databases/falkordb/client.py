@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 
@@ -35,9 +36,15 @@ def check_url(url: str) -> None:
     if not url.startswith(_SCHEMES):
         raise InputError(f"FalkorDB's URL must begin with one of {', '.join(_SCHEMES)}")
     try:
+        parts = urlsplit(url)
+        # The client would take the start of such a password for the port, and guess the host.
+        if parts.scheme != "unix" and (not parts.hostname or "@" in parts.path + parts.fragment):
+            raise ValueError
         redis.ConnectionPool.from_url(url.replace("falkor", "redis", url.startswith("falkor")))
     except ValueError:
-        raise InputError("FalkorDB's URL is malformed; percent-encode its password") from None
+        raise InputError(
+            "FalkorDB's URL is malformed; name a host, and percent-encode its password"
+        ) from None
 
 
 def connect(url: str, answer_seconds: float | None = None) -> Any:

@@ -31,8 +31,10 @@ class FalkorDBQuery(EdgeQuery):
         return columns
 
     def returns_nodes(self) -> bool:
-        (kinds,) = self._columns("WITH source LIMIT 1 RETURN collect(typeof(source))")
-        return set(self._client.values(kinds)) <= {"Node"}
+        sources, targets = self._columns(
+            "WITH source, target LIMIT 1 RETURN collect(typeof(source)), collect(typeof(target))"
+        )
+        return set(self._client.values(sources + targets)) <= {"Node", "Null"}
 
     def returning(self, aggregates: str) -> list[Any]:
         return self._columns(f"RETURN {aggregates}")

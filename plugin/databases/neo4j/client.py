@@ -1,5 +1,6 @@
 """Talking to Neo4j: quoted names, errors in one line, and transactions that the driver repeats."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -33,6 +34,12 @@ _SCHEMES = [f"{scheme}{tls}" for scheme in ("neo4j", "bolt") for tls in ("", "+s
 _SHARES = 1024
 _CONNECT_SECONDS = 10
 
+# The driver logs every warning, and this query's is only the answer to a question.
+_ASKS_FOR_WARNING = "RETURN 1 AS warmcut"
+logging.getLogger("neo4j.notifications").addFilter(
+    lambda record: _ASKS_FOR_WARNING not in record.getMessage()
+)
+
 
 def quote(name: str) -> str:
     """A label, type or property as an identifier.
@@ -43,14 +50,15 @@ def quote(name: str) -> str:
 
 
 def check_url(url: str) -> None:
-    """The driver would guess a missing host, and its messages would show a password."""
+    """The driver would guess a missing host, ignore a database, and show a password."""
     with suppress(ValueError):
         parts = urlsplit(url)
-        if parts.scheme in _SCHEMES and parts.hostname and parts.port != 0 and "@" not in url:
+        is_bare = parts.path in ("", "/") and "@" not in url and "password" not in parts.query
+        if parts.scheme in _SCHEMES and parts.hostname and parts.port != 0 and is_bare:
             return
     raise InputError(
-        f"Neo4j's URL must be SCHEME://HOST[:PORT], with no user or password, and with one of the "
-        f"schemes {', '.join(_SCHEMES)}"
+        f"Neo4j's URL must be SCHEME://HOST[:PORT], with no user, password or database, and with "
+        f"one of the schemes {', '.join(_SCHEMES)}"
     )
 
 
@@ -84,7 +92,12 @@ def plain_errors() -> Iterator[None]:
 
 def _plain(error: Neo4jError | DriverError) -> DatabaseError:
     if isinstance(error, DriverError):
-        return DatabaseError(f"Neo4j: {' '.join(str(error).split())}")
+        cause: BaseException = error
+        while isinstance(group := cause.__cause__, BaseExceptionGroup):  # one for each address
+            cause = group.exceptions[-1]
+        return DatabaseError(f"Neo4j: {' '.join(str(cause).split())}")
+    if "missing key `scheme`" in str(error.message):
+        return DatabaseError(f"Neo4j asks for a password, and none was given ({error.code})")
     is_over = any(word in str(error.code) for word in ("Memory", "TransactionTimedOut"))
     text = f"Neo4j: {' '.join(str(error.message).split())} ({error.code})"
     return (OverLimitError if is_over else DatabaseError)(text)
@@ -191,7 +204,7 @@ class Neo4jClient(Client):
     def once_had(self, pattern: str) -> bool:
         """Neo4j lists the names that are in use, and warns of those that it has never seen."""
         with self.session("WARNING") as session:
-            summary = session.run(f"EXPLAIN MATCH {pattern} RETURN 1").consume()
+            summary = session.run(f"EXPLAIN MATCH {pattern} {_ASKS_FOR_WARNING}").consume()
         return not any(status.is_notification for status in summary.gql_status_objects)
 
     def has_label(self, labels: Sequence[str]) -> str:

@@ -42,9 +42,9 @@ class Neo4jQuery(EdgeQuery):
             return list(session.run(f"EXPLAIN {self._call} RETURN *", self._parameters).keys())
 
     def returns_nodes(self) -> bool:
-        query = f"{self._call} WITH source LIMIT 1 RETURN collect(source)"
-        (sources,) = self._client.ask(query, self._parameters)
-        return all(map(is_node, sources))
+        query = f"{self._call} WITH source, target LIMIT 1 RETURN collect(source), collect(target)"
+        sources, targets = self._client.ask(query, self._parameters)
+        return all(map(is_node, sources + targets))
 
     def returning(self, aggregates: str) -> list[Any]:
         query = f"{self._call} RETURN {aggregates}"

@@ -6,6 +6,7 @@ from database_hosts import FalkorDBHost, FalkorDBServer
 
 from warmcut import InputError
 from warmcut.databases.database import DatabaseError
+from warmcut.falkordb.client import check_url
 
 pytest_plugins = ["database_hosts"]
 
@@ -17,6 +18,12 @@ def test_the_sink_creates_an_index_but_no_graph(falkor):
     falkor.people([1])
     sink.write({1: 3})
     assert "Index Scan" in str(falkor.graph.explain("MATCH (p:Person {id: 1}) RETURN p"))
+
+
+@pytest.mark.parametrize("url", ["falkor://", "falkor://:123/abc@db", "falkor://me:123#abc@db"])
+def test_a_url_whose_host_would_be_guessed_is_refused(url):
+    with pytest.raises(InputError, match="name a host"):
+        check_url(url)
 
 
 def test_bad_settings_are_refused_at_once(falkor):

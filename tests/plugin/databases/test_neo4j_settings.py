@@ -21,6 +21,8 @@ from warmcut.neo4j.client import check_url
         "neo4j://neo4j:hunter2@localhost",
         "neo4j://neo4j:hunter2/@localhost",
         "neo4j://neo4j:hunter2",
+        "bolt://localhost?password=hunter2",
+        "neo4j://localhost:7687/people",
     ],
 )
 def test_a_bad_url_is_refused_and_not_shown(url):

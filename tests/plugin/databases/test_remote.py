@@ -105,6 +105,7 @@ def test_a_query_of_nodes_can_be_written_and_one_of_values_read(remote):
             f"{MATCH} OPTIONAL MATCH (b)-[s]->(c) RETURN a AS source, c AS target, r, s",
             "never be null",
         ),
+        (f"{MATCH} RETURN a AS source, r AS target", "must always be a node"),
         (f"{MATCH} DELETE r RETURN a AS source, b AS target", "read-only|read access mode"),
         ("MACTH (a)", "(FalkorDB|Neo4j): "),
     ],
