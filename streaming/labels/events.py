@@ -45,7 +45,7 @@ class Account(NamedTuple):
         change = weight - self.weight_before * (self.before > 1)
         change *= np.abs(change) > _ROUNDING * weight
         rows = np.flatnonzero((joined > 0) | (left > 0) | (change != 0))
-        table = np.full(len(rows), level, CHANGE)
+        table: NDArray[Any] = np.full(len(rows), level, CHANGE)
         table["cluster"], table["size"] = self.ids[rows], self.after[rows]
         table["joined"], table["left"] = joined[rows], left[rows]
         table["weight"], table["weight_change"] = weight[rows] * unit, change[rows] * unit
