@@ -265,6 +265,9 @@ def _costs(
     agreed &= (group_sums(old, shared * agreed) >= SAME * mass)[old] & (
         group_sums(new, shared * agreed) >= SAME * fresh_mass
     )[new]
+    if options.k:  # a run that judges by its cut may lump most clusters, which is no merge of them
+        ours, theirs = (modularity(level, each, objective) for each in (labels, fresh))
+        agreed &= theirs >= SAME * ours
     # A pin may give a whole cluster another number, which is no split or merge.
     regrouped = (old != new) & (shared < SAME * np.maximum(mass[old], fresh_mass[new]))
     is_forced = penalty > options.resolution / level.volume  # by too high a k

@@ -324,6 +324,20 @@ def test_a_fresh_run_that_takes_a_few_of_many_islands_for_clusters_moves_no_one(
     assert live.recluster().to_dict() == before.to_dict()
 
 
+def test_a_fresh_run_that_lumps_all_clusters_makes_no_move_cheaper(monkeypatch):
+    def lumped(level, options):
+        labels = level.singletons() * (level.singletons() < options.k)
+        return compressive(level, options)._replace(labels=labels, chosen_by="gap")
+
+    rows = np.random.default_rng(0).permutation(nx.barabasi_albert_graph(N, 3, seed=0).edges)
+    live = LiveClustering(K)
+    feed(live, *rows[:-90].T, 10, 1)
+    monkeypatch.setattr("warmcut.core.methods.recluster.compressive", lumped)
+    live.add_edges(*rows[-90:].T)
+    live.recluster()
+    assert live.stats().churn < 0.05
+
+
 def test_under_a_given_k_a_small_epoch_rejoins_what_has_come_loose(monkeypatch):
     monkeypatch.setattr("warmcut.streaming.labels.reclusterer._LARGE", 1)
     source, target, truth = blocks(N, 3)
