@@ -129,6 +129,9 @@ def _by_cut(
         return None
     # The quotient blurs the gap. A cut that is as much smaller for its likelihood shows it too.
     is_clear = even_cut * likelihood > GAP * cut * even_likelihood
+    # It does not blur an island's eigenvalue, and the next island's may close the gap.
+    islands, all_islands = (np.count_nonzero(each.graph.degree == 0) for each in (uneven, parts))
+    is_clear &= not 0 < islands < all_islands
     # One edge more or less could close a gap that rests on a cut of less than an edge.
     floor = graph.edge / uneven.mass.min()
     if is_clear or eigengap(parts.graph, parts.mass, k, tie, floor) >= GAP:

@@ -246,6 +246,12 @@ def test_stray_components_take_no_cluster_and_have_no_confidence():
     assert np.median(result.confidence[:900]) > 0.8
 
 
+def test_a_few_of_many_islands_do_not_take_the_places_of_communities():
+    communities = nx.planted_partition_graph(30, 100, 0.2, 0.002, seed=1)
+    graph = nx.disjoint_union_all([communities, *map(nx.complete_graph, range(3, 25))])
+    assert warmcut.cluster(graph, 6).modularity > 0.5
+
+
 def test_k_components_are_the_k_clusters():
     graph = nx.disjoint_union_all(nx.complete_graph(size) for size in (3, 20, 200))
     assert warmcut.cluster(graph, 3).communities() == sorted(
