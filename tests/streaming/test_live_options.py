@@ -132,5 +132,7 @@ def test_a_checkpoint_fits_settings_that_mean_the_same(broker, tmp_path):
         checkpoints.save(ServiceState(LiveClustering(ignore_nodes=["1", "b"], bipartite=True)))
         same = {"ignore_nodes": ("b", 1), "source_type": "source", "target_type": "target"}
         assert checkpoints.load(LiveClustering(**same)).live.settings.ignore_nodes == {"1", "b"}
-        with pytest.raises(ServiceError, match="min-cluster-size 1, not 3"):
-            checkpoints.load(LiveClustering(**same, min_cluster_size=3))
+        with pytest.raises(ServiceError, match="max-degree None, not 3"):
+            checkpoints.load(LiveClustering(**same, max_degree=3))
+        changed = checkpoints.load(LiveClustering(**same, min_cluster_size=3))
+        assert changed.live.settings.method.min_cluster_size == 3

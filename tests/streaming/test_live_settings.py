@@ -100,10 +100,11 @@ def test_the_service_takes_a_new_setting_in_place(stream):
     before = stream.labels(stream.epoch(nodes=16, k=3))
     service.stop()
     service = stream.serve(LiveClustering(resolution=0.2, text_ids=True))
-    after = stream.labels(stream.epoch(k=2))
+    after = stream.labels(last := stream.epoch(k=2))
     assert groups(after) == [set(a), {*b, *c}]
     assert after["0"] == before["0"]
     service.stop()
     stream.serve(LiveClustering(hierarchical=True, text_ids=True))
-    nested = stream.labels(stream.epoch(len(stream.epochs()), k=3))
+    nested = stream.labels(stream.epoch(last["epoch"]))
+    assert all(label["path"][-1] == label["cluster"] for label in nested.values())
     assert nested["0"]["cluster"] == before["0"]["cluster"]

@@ -9,12 +9,21 @@ from typing import Any
 
 from kafka import KafkaAdminClient, KafkaProducer, TopicPartition, errors
 from kafka.consumer.fetcher import Fetcher
+from kafka.coordinator.assignors.abstract import (
+    AbstractPartitionAssignor as AbstractPartitionAssignor,
+)
 from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.sasl.oauth import AbstractTokenProvider as AbstractTokenProvider
 from kafka.net.selector import NetworkSelector
 from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
 from kafka.producer.producer_batch import ProducerBatch
+from kafka.protocol.consumer.metadata import (
+    ConsumerProtocolAssignment as ConsumerProtocolAssignment,
+)
+from kafka.protocol.consumer.metadata import (
+    ConsumerProtocolSubscription as ConsumerProtocolSubscription,
+)
 from kafka.protocol.metadata import MetadataRequest
 from kafka.record import MemoryRecordsBuilder
 from kafka.record.util import encode_varint

@@ -9,14 +9,13 @@ import time
 from concurrent.futures import wait
 from typing import Any, Self
 
-from kafka.coordinator.assignors.abstract import AbstractPartitionAssignor
-from kafka.protocol.consumer.metadata import (
+from warmcut.streaming.service.errors import Deposed
+from warmcut.streaming.service.kafka.broker import Broker, on_thread
+from warmcut.streaming.service.kafka.compat import (
+    AbstractPartitionAssignor,
     ConsumerProtocolAssignment,
     ConsumerProtocolSubscription,
 )
-
-from warmcut.streaming.service.errors import Deposed
-from warmcut.streaming.service.kafka.broker import Broker, on_thread
 from warmcut.streaming.service.settings import Topics
 
 _SESSION_MS = 6_000  # the shortest that a broker allows by default

@@ -24,6 +24,7 @@ INTERNALS = {
     "admin.client:KafkaAdminClient._send_request_to_controller": 1709030332,
     "cluster:ClusterMetadata": 3220419146,
     "consumer.fetcher:Fetcher.PartitionRecords": 206841393,
+    "coordinator.assignors.abstract:AbstractPartitionAssignor": 3489359750,
     "net.compat:KafkaNetClient": 1550733423,
     "net.connection:KafkaConnection": 3499234478,
     "net.manager:KafkaConnectionManager": 2980894529,
