@@ -17,7 +17,7 @@ Matrix: TypeAlias = Any
 LARGEST = 1e30  # of an attribute, so that it fits in float32
 # This many components are found. The edges then choose the directions that are kept.
 COMPONENTS, WIDTH = 128, 32
-_SAMPLED_ROWS, _SAMPLED_CELLS = 1 << 16, 1 << 21
+_SAMPLED_ROWS, _SAMPLED_CELLS, _FENCED_BY = 1 << 16, 1 << 21, 1 << 10
 _POWER_STEPS = 4
 # Columns whose ranges differ by more than this factor have units of their own.
 _ONE_UNIT = 10
@@ -66,7 +66,8 @@ class Projection:
         sample = matrix[given[: np.clip(_SAMPLED_CELLS // (stored + 1), 1 << 13, _SAMPLED_ROWS)]]
         filled = sample.count_nonzero() if sparse.issparse(sample) else np.count_nonzero(sample)
         is_counts = 0 < 2 * filled < sample.shape[0] * sample.shape[1]
-        scaling = _for_counts(_roots(sample)) if is_counts else _for_measures(_dense(sample))
+        sample = sample if is_counts else _fenced(_dense(sample))
+        scaling = _for_counts(_roots(sample)) if is_counts else _for_measures(sample)
         scaled = scaling._scaled(sample)
         mean = np.asarray(scaled.sum(axis=0) / scaled.shape[0], np.float32)
         basis = _principal(scaled, mean, rng)
@@ -151,6 +152,13 @@ def _for_counts(roots: Any) -> Projection:
     # A column of measures among the counts weighs no more than a word that is in every row.
     excess = np.sqrt(squares / roots.shape[0] / np.median(squares / count)).clip(1)
     return Projection(columns, weights=rarity / excess)
+
+
+def _fenced(rows: Any) -> Any:
+    """Shuffled rows, with far outliers clipped: one alone could set the centre and the units."""
+    low, high = np.quantile(rows[:_FENCED_BY], [0.05, 0.95], axis=0).astype(rows.dtype)
+    reach = np.where(high > low, 3 * (high - low), np.inf)
+    return rows.clip(low - reach, high + reach)
 
 
 def _for_measures(rows: Any) -> Projection:

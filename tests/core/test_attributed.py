@@ -128,6 +128,17 @@ def test_the_units_of_a_few_columns_do_not_matter():
     assert ari(truth, one.labels) > 0.75
 
 
+@pytest.mark.parametrize("inside", [0, 0.45])
+@pytest.mark.parametrize("factor", [100, 1e4, 1e20])
+def test_a_few_wild_rows_spoil_no_others(factor, inside):
+    graph, truth = blocks(N, K, 8, inside)
+    rows = embedding(truth, 32, 3)
+    clean = warmcut.cluster(graph, K, attributes=rows).labels
+    rows[0], rows[1:4] = factor * rows[0], -999
+    found = warmcut.cluster(graph, K, attributes=rows).labels
+    assert ari(truth[4:], found[4:]) > ari(truth[4:], clean[4:]) - 0.02
+
+
 def test_a_measure_among_counts_does_not_drown_them():
     graph, truth = blocks(N, K, 6, 0.3)
     words, income = counts(truth, 400, 20, 0.4), np.random.default_rng(0).lognormal(10, 1, (N, 1))
