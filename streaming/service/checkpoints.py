@@ -180,9 +180,10 @@ class Checkpoints:
         held = (state.position.offsets, state.live.epoch, hour)
         if held == self._held:
             return
-        self._held, began = held, time.monotonic()
+        began = time.monotonic()
         metadata = {"settings": self._meaning(), "position": asdict(state.position)}
         snapshot = run(lambda: state.live.snapshot(metadata=metadata))
+        self._held = held
         self._writing = self._thread.submit(self._write, snapshot, state.live, began)
 
     def _write(self, snapshot: Snapshot, live: LiveClustering, began: float) -> None:
