@@ -43,7 +43,8 @@ class Account(NamedTuple):
         joined = np.bincount(self.joined[self.joined >= 0], minlength=len(self.ids))
         left, weight = self.before + joined - self.after, self.weight * (self.after > 1)
         change = weight - self.weight_before * (self.before > 1)
-        change *= np.abs(change) > _ROUNDING * weight
+        # Weights are rounded to 24 bits, which leaves counts of edges exact.
+        change *= np.abs(change) > np.where(change % 1, 2**-23, _ROUNDING) * weight
         rows = np.flatnonzero((joined > 0) | (left > 0) | (change != 0))
         table: NDArray[Any] = np.full(len(rows), level, CHANGE)
         table["cluster"], table["size"] = self.ids[rows], self.after[rows]
