@@ -75,6 +75,10 @@ def from_table(table: Any) -> Attributes:
     key = key_column(names)
     if key is None and not is_pandas:
         raise InputError(ATTRIBUTES, f" needs a column node or id, among {names[:12]}")
+    likely = [name for name in names if str(name).lower().endswith("_id")]
+    if key is None and likely and is_instance(table.index, "pandas", "RangeIndex"):
+        doubt = f" may be keyed by {likely[0]!r} or by its row numbers"
+        raise InputError(ATTRIBUTES, f"{doubt}: make the nodes its index, or a column called node")
     nodes = table.index.to_numpy() if key is None else table[key]
     # Arrow would read pandas' NaN as null, and so as no row.
     columns = {

@@ -9,6 +9,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from warmcut.adapters.attributes import Attributes, from_columns, from_table, key_column
@@ -21,6 +22,11 @@ from warmcut.adapters.files.options import FileOptions
 from warmcut.adapters.files.read import naming
 from warmcut.adapters.files.records import as_columns, decode_json
 from warmcut.core.base.errors import InputError
+
+# A heading for the nodes, or pandas' names for unnamed columns.
+_HEADER = rb'(?i)"?(?:node|id|node_id|)"?[,;\t|]|[^,;\t|\n]*([,;\t|])0\1(?:1)\1(?:2)\b'
+_NUMBERED = rb"0([,;\t|])1\1(?:2)\b"
+_FRACTION = r"^[+-]?\d*\.\d*[1-9]\d*(?:[eE][+-]?\d+)?$"
 
 
 class _TableOptions(FileOptions):
@@ -94,7 +100,7 @@ def _json(data: bytes) -> Attributes:
 
 def _delimited(data: bytes) -> Attributes:
     """The nodes are the column `node` or `id`, or else the first."""
-    has_header = re.match(rb'(?i)"?(?:node|id|node_id|)"?[,;\t|]', data) and True
+    has_header = re.match(_HEADER, data) and True
     dialect = find_dialect(data, _TableOptions(header=has_header))
     names = dialect.names
     key = names.index(key_column(names) or names[0])
@@ -103,6 +109,9 @@ def _delimited(data: bytes) -> Attributes:
     places = {"source": key, "target": key, **others}
     body = Body(dialect, places, data, dialect.start, data.count(b"\n", 0, dialect.start) + 1)
     cells = body.parse()
+    fractions = pc.match_substring_regex(cells["source"].cast(pa.string()), _FRACTION)
+    if not key_column(names) and (re.match(_NUMBERED, data) or pc.any(fractions).as_py()):
+        raise InputError("its first column seems to hold no nodes. Add one, and head it node")
     try:
         nodes = parse_ends(cells["source"], cells["source"], _TableOptions.ENDS)[0]
         columns = {name.partition(" ")[2]: _numbers(cells[name]) for name in others}

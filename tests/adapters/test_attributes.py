@@ -180,7 +180,8 @@ def test_bad_attributes(attributes, message):
         ("node,a,b\n0,1,2\n1,,3\n", "'a' of node 1 is missing"),
         ("node,a,b\n0,1,2\n1,nan,3\n", "'a' of node 1 holds nan"),
         ("node,a,b\n0,1,2\n1,2,3,4\n2,1,1\n3,1,1\n", "line 3 has 4 columns"),
-        ("0.5,1.5\n0.25,2\n", "are for nodes like"),
+        ("0.5,1.5\n0.25,2\n", "seems to hold no nodes"),
+        ("node,x\n0.5,1.5\n0.25,2\n", "are for nodes like"),
         ("node,a\n", "no attributes in it"),
         ("", "no attributes in it"),
     ],
@@ -189,6 +190,18 @@ def test_bad_files(text, message, tmp_path):
     (tmp_path / "a.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         warmcut.cluster(EDGES, 3, attributes=tmp_path / "a.csv")
+
+
+def test_a_table_without_a_plain_column_of_nodes(expected, tmp_path):
+    frame, path = pd.DataFrame(ROWS), tmp_path / "a.csv"
+    for header in True, False:
+        frame.to_csv(path, index=False, header=header)
+        with pytest.raises(InputError, match="seems to hold no nodes"):
+            warmcut.cluster(EDGES, 3, attributes=path)
+    with pytest.raises(InputError, match="keyed by 'paper_id'"):
+        warmcut.cluster(EDGES, 3, attributes=frame.assign(paper_id=range(120)))
+    KEYED.set_index("node").set_axis(range(ROWS.shape[1]), axis=1).to_csv(path, index_label="paper")
+    assert warmcut.cluster(EDGES, 3, attributes=path).to_dict() == expected
 
 
 def test_a_bare_matrix_is_refused_where_its_order_is_in_doubt():
