@@ -43,6 +43,7 @@ class Clustering:
     """
 
     _method: MethodOptions | None = None  # what gave the labels, where that is known
+    trust: "Trust | None" = None
     __iter__ = None  # or Python would iterate by indexing the nodes 0, 1, 2, …
 
     def __init__(

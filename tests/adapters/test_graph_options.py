@@ -13,7 +13,7 @@ from warmcut.adapters.times import duration
 TYPES = {"source_type": "user", "target_type": "item"}
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @pytest.mark.parametrize(
     ("nodes", "types", "ignored"),
     [

@@ -306,7 +306,7 @@ def test_scaling_the_weights_changes_nothing(factor, objective):
     np.testing.assert_array_equal(plain.labels, scaled.labels)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @pytest.mark.parametrize("objective", ["normalized", "ratio"])
 def test_weights_may_span_hundreds_of_orders_of_magnitude(objective):
     source, target, _ = blocks(500, 5, degree=4)

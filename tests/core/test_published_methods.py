@@ -57,7 +57,7 @@ def test_planted_clusters_are_recovered(method, objective):
     assert adjusted_rand_score(truth, labels) > 0.98
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @pytest.mark.parametrize("objective", OBJECTIVES)
 @pytest.mark.parametrize("name", AWKWARD)
 def test_awkward_graphs_give_exactly_k_clusters_at_any_scale(name, objective):

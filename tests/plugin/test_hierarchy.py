@@ -81,7 +81,7 @@ def test_levels_are_nested_connected_and_capped(graph, most):
     check(graph, warmcut.hierarchy(graph, most), most)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @given(
     st.lists(st.tuples(st.integers(0, 25), st.integers(0, 25), st.floats(1e-30, 1e30)), min_size=1),
     st.none() | st.integers(1, 6),

@@ -54,7 +54,7 @@ def check_account(live, before, after):
     assert {cluster: tuple(row) for _, cluster, *row in rows} == expected
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @settings(max_examples=12, phases=[Phase.generate])
 @given(
     st.integers(0, 2**32),

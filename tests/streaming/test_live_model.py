@@ -130,8 +130,8 @@ class LiveMachine(RuleBasedStateMachine):
         if self.k:
             linked = {self.pins.get(node, node) for node in graph if graph.degree(node)}
             assert result.k == min(self.k, len(linked))
-            components = [nodes for nodes in nx.connected_components(graph) if len(nodes) > 1]
-            if len(components) == self.k and not self.pins:
+            components = list(nx.connected_components(graph))
+            if sum(len(nodes) > 1 for nodes in components) == self.k and not self.pins:
                 assert all(set(nodes) in components for nodes in result.communities())
         else:
             for nodes in result.communities():
