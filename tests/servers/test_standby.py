@@ -115,6 +115,9 @@ def test_the_leader_is_frozen_then_killed_then_stopped(stream):
         second.process.wait()
         second.start()
         cliques.send().audit()
+        # Neither has led since it joined, so either may have been elected.
+        if json.loads(first.get("/status"))["role"] != "leader":
+            first, second = second, first
         first.becomes("leader")
         second.becomes("standby")
 

@@ -88,12 +88,14 @@ def test_a_lost_disk_costs_neither_edges_nor_ids(stream, tmp_path):
 
 def test_a_store_that_fails_shows_and_is_caught_up_with(stream, tmp_path, caplog):
     stream.create().send([clique(A)])
+    (tmp_path / "disk").mkdir()
+    (tmp_path / "backup").symlink_to(tmp_path / "disk")
     service = stream.serve(backup=(tmp_path / "backup").as_uri(), backup_interval=0.1)
     stream.epoch(nodes=5)
     eventually(lambda: metric(service, "backup_timestamp_seconds"))
     eventually(lambda: not metric(service, "backup_lag_seconds"))
-    (tmp_path / "backup").rename(tmp_path / "unmounted")
-    (tmp_path / "backup").write_text("a file is in the way")
+    (tmp_path / "file").write_text("in the way")
+    (tmp_path / "file").replace(tmp_path / "backup")
     stream.send([clique(B)])
     stream.epoch(nodes=10)
     eventually(lambda: metric(service, "backup_failures_total"))
